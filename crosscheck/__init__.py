@@ -1,0 +1,1 @@
+"""Tells you whether a hand-written MCMC sampler is right."""

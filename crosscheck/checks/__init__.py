@@ -1,0 +1,1 @@
+"""One module a check: the work it asks for and its judgement."""

@@ -1,0 +1,1 @@
+"""Turns results into pages and files; never runs a check."""

@@ -1,0 +1,1 @@
+"""The built-in data sets; installed as ``crosscheck_data``."""
