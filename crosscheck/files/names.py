@@ -1,0 +1,33 @@
+"""Names as people type them."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+
+def tidy(name: str) -> str:
+    """The name without stray spaces, and with its accents in one Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", name.replace("\u200b", "")).split())
+
+
+def fold(name: str) -> str:
+    """Equal for names that differ only in letter case, spacing or accents."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", tidy(name))).casefold()
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a one-line message."""
+    names = list(names)
+    shown = ", ".join(repr(str(name)[:40]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def near_miss(name: str, candidates: Iterable[str]) -> str | None:
+    folded = {fold(candidate): candidate for candidate in candidates}
+    close = difflib.get_close_matches(fold(name), folded, n=1)
+    return folded[close[0]] if close else None
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,155 @@
+"""The numbered rows of a text file or workbook, and which of them is the header.
+
+Text is split by `csv`, because `pandas.read_csv` pads short rows without a word and forgets
+line numbers; a refusal needs both.
+"""
+
+import csv
+import itertools
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from crosscheck.errors import InputError
+from crosscheck.files.limits import MAX_DATA_BYTES, check_limit
+
+HEAD_ROWS = 50  # the header is looked for this far down, comments and blank rows aside
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
+
+_COMMENT = re.compile(r"#(\s|#|$)")  # not "#N/A", nor a column called "#"
+_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_NO_DELIMITER = "\x1f"
+
+Line = tuple[int, str]
+
+
+class Row(NamedTuple):
+    number: int  # as an editor or spreadsheet shows it
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(is_number, self.cells))
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def numbered_lines(path: Path) -> Iterator[Line]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from enumerate(file, 1)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8' or .xlsx") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+class TextRows:
+    """The rows of delimited text. Comments are collected as the rows are read."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.comments: list[Line] = []
+        self.ends_mid_line = False
+        lines = self._content()
+        head = list(itertools.islice(lines, HEAD_ROWS))
+        self.delimiter = self._find_delimiter(head)
+        self._lines = itertools.chain(head, lines)
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.split(self._lines, self.delimiter)
+
+    def _content(self) -> Iterator[Line]:
+        for number, line in numbered_lines(self.path):
+            if _COMMENT.match(line):
+                self.comments.append((number, line[1:].strip()))
+            elif not line.isspace():
+                self.ends_mid_line = not line.endswith("\n")
+                yield number, line
+
+    def split(self, lines: Iterable[Line], delimiter: str, strict: bool = True) -> Iterator[Row]:
+        numbers: list[int] = []  # a quoted cell may span several lines
+
+        def texts() -> Iterator[str]:
+            for number, text in lines:
+                numbers.append(number)
+                yield text
+
+        try:
+            for cells in csv.reader(
+                texts(), delimiter=delimiter, skipinitialspace=True, strict=strict
+            ):
+                if any(map(str.strip, cells)):
+                    yield Row(numbers[0], cells)
+                numbers.clear()
+        except csv.Error as error:
+            if strict:
+                raise InputError(
+                    f"{self.path}, row {numbers[0]}: broken quoting or not a table ({error})"
+                ) from None
+
+    def _find_delimiter(self, head: list[Line]) -> str:
+        # Commas come late because they also mark decimals and separate indices.
+        for delimiter in "\t;|, ":
+            rows = list(self.split(head, delimiter, strict=False))
+            if 2 * sum(len(row.cells) > 1 for row in rows) <= len(rows):
+                continue
+            text = list(itertools.takewhile(lambda row: not row.has_number, rows))
+            if delimiter == "," and text and len(text[-1].cells) == 1:
+                # One name above lines such as 16,4: a single column with decimal commas.
+                below = [line for number, line in head if number > text[-1].number]
+                if all(map(is_number, below)):
+                    return _NO_DELIMITER
+            return delimiter
+        return _NO_DELIMITER
+
+
+def workbook_rows(path: Path) -> tuple[list[Row], list[str]]:
+    """The rows of the first sheet that has any, and the names of all such sheets."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        check_limit(path, unpacked, MAX_DATA_BYTES, "unpacked bytes")
+        with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl lacks
+            sheets = pd.read_excel(
+                path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+            )
+    except InputError:
+        raise
+    except Exception as error:  # a damaged workbook fails in any of its zip and XML layers
+        raise InputError(f"{path}: not a readable .xlsx workbook ({error!r:.80})") from None
+    names = [name for name, sheet in sheets.items() if not sheet.empty]
+    cells = sheets[names[0]].fillna("#error").to_numpy().tolist() if names else []
+    rows = itertools.starmap(Row, enumerate(cells, 1))
+    return [row for row in rows if row.filled], names
+
+
+def find_header(head: list[Row]) -> int | None:
+    """Where the header is: the fullest row without numbers, and of equals the one nearest the data.
+
+    None if that would leave a row of data above it.
+    """
+    fullness = [0 if row.has_number else row.filled for row in head]
+    if not any(fullness):
+        return None
+    position = fullness.index(max(fullness))
+    for later in range(position + 1, len(head)):
+        cells = [cell.strip().casefold() for cell in head[later].cells if cell.strip()]
+        if not fullness[later] or all(c in MISSING or is_number(c[0]) for c in cells):
+            break
+        if fullness[later] == fullness[position] and later + 1 < len(head):
+            position = later
+    if any(row.has_number and row.filled >= fullness[position] for row in head[:position]):
+        return None
+    return position
