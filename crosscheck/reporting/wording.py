@@ -1,0 +1,184 @@
+"""The words, numbers and orderings that every form of a report shares."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from crosscheck.results import CheckResult, Finding, RunResult, SubjectResult
+
+CHECK_ORDER = (
+    "sanity",
+    "convergence",
+    "agreement",
+    "exact",
+    "published",
+    "score",
+    "sbc",
+    "posterior_sbc",
+    "reference_sbc",
+    "invariance",
+    "two_sample",
+    "rank",
+    "run",
+)
+SEVERITY = {"fail": 0, "inconclusive": 1, "pass": 2, "skipped": 3}
+# The checks that set the subject's estimates beside another's, and the side that they use.
+COMPARISONS = {"exact": "exact", "agreement": "reference", "published": "published"}
+UNTESTED = "No check tested the distribution to a stated resolution."
+MISSING = "-"
+
+# Terminal escapes, overrides of text direction, and what XML or UTF-8 cannot hold.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: object) -> str:
+    """Control characters, other than tab and newline, written as their escapes."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return MISSING
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+def difference(finding: Finding) -> str:
+    """Such as ``+0.102 +/- 0.011 sd``."""
+    if finding.difference is None:
+        return MISSING
+    error = "" if finding.error is None else f" +/- {finding.error:.2g}"
+    unit = "log ratio" if finding.statistic in ("sd", "IQR") else "sd"
+    return f"{finding.difference:+.3g}{error} {unit}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def title(finding: Finding) -> str:
+    return f"{finding.statistic} of {finding.quantity}" if finding.statistic else finding.quantity
+
+
+def check_names(run: RunResult) -> list[str]:
+    present = dict.fromkeys(check.name for subject in run.subjects for check in subject.checks)
+    known = [name for name in CHECK_ORDER if name in present]
+    return known + [name for name in present if name not in known]
+
+
+def by_name(subject: SubjectResult) -> dict[str, CheckResult]:
+    return {check.name: check for check in subject.checks}
+
+
+def failures_first(run: RunResult) -> list[SubjectResult]:
+    return sorted(run.subjects, key=lambda subject: SEVERITY[subject.verdict])
+
+
+def discrepancy(finding: Finding) -> tuple[int, float, float]:
+    """A sort key, worst first. The size of the difference ranks p-values that underflow to 0."""
+    p_value = 1.0 if finding.p_value is None else finding.p_value
+    return SEVERITY[finding.verdict], p_value, -abs(finding.difference or 0.0)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=discrepancy)
+
+
+def largest_difference(subject: SubjectResult) -> tuple[CheckResult, Finding] | None:
+    """The most discrepant estimate. A published table speaks only if it alone can, or fails."""
+    candidates = [
+        (check, finding)
+        for check in subject.checks
+        if check.name in COMPARISONS
+        for finding in check.findings
+        if finding.difference is not None
+    ]
+    preferred = [(c, f) for c, f in candidates if c.name != "published" or c.verdict == "fail"]
+    return min(preferred or candidates, key=lambda pair: discrepancy(pair[1]), default=None)
+
+
+def other_side(subject: SubjectResult, check: CheckResult) -> str:
+    """The name of what `check` compares the subject with."""
+    key = COMPARISONS.get(check.name, "reference")
+    return subject.sides[key].label if key in subject.sides else key
+
+
+def comparison(subject: SubjectResult, check: CheckResult, finding: Finding) -> str:
+    return (
+        f"{title(finding)}: {number(finding.estimate, 5)} against {number(finding.reference, 5)} "
+        f"({other_side(subject, check)}), difference {difference(finding)}"
+    )
+
+
+def problems(subject: SubjectResult) -> list[CheckResult]:
+    """Why the subject did not pass, failures first; empty if it did."""
+    found = [check for check in subject.checks if check.verdict in ("fail", "inconclusive")]
+    if subject.verdict != "pass" and not found:
+        return [CheckResult("verdict", "inconclusive", UNTESTED)]
+    return sorted(found, key=lambda check: SEVERITY[check.verdict])
+
+
+def sharpest(subject: SubjectResult) -> CheckResult | None:
+    """The passed check with the finest resolution."""
+    resolved = [c for c in subject.checks if c.verdict == "pass" and c.resolution is not None]
+    return min(resolved, key=lambda check: check.resolution or 0.0, default=None)
+
+
+def precision(check: CheckResult) -> str:
+    if check.precision or check.resolution is None:
+        return check.precision
+    return f"95% power against a shift of {check.resolution:.2g} posterior sd"
+
+
+def reach(run: RunResult) -> str:
+    """What the least precise pass rules out; empty if nothing passed."""
+    checks = [sharpest(subject) for subject in run.subjects if subject.verdict == "pass"]
+    shifts = [check.resolution or 0.0 for check in checks if check]
+    if not shifts:
+        return ""
+    return f"Each pass had 95% power against a shift of {max(shifts):.2g} posterior sd."
+
+
+def skips(subjects: Iterable[SubjectResult]) -> Iterator[tuple[str, str, list[str]]]:
+    """(check, reason, subjects), so that a reason which many share is given once."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for subject in subjects:
+        for check in subject.checks:
+            if check.verdict == "skipped":
+                groups.setdefault((check.name, check.reason), []).append(subject.name)
+    return ((name, reason, names) for (name, reason), names in groups.items())
+
+
+def repeat(run: RunResult, subject: SubjectResult) -> str:
+    return subject.repeat or run.command
+
+
+def tally(run: RunResult) -> str:
+    """Such as ``1 failed, 7 passed``."""
+    verdicts: list[str] = [subject.verdict for subject in run.subjects]
+    words = {"fail": "failed", "inconclusive": "inconclusive", "pass": "passed"}
+    parts = [f"{verdicts.count(v)} {word}" for v, word in words.items() if v in verdicts]
+    return ", ".join(parts) or "nothing was checked"
+
+
+def conditions(run: RunResult) -> str:
+    return (
+        f"Seed {run.seed}, {run.profile} profile. "
+        f"Chance of any false alarm: at most {run.false_alarm_bound:.2g}."
+    )
+
+
+def summary(run: RunResult) -> str:
+    """The few lines that ``print(report)`` shows."""
+    lines = [] if len(run.subjects) == 1 else [f"{run.verdict.upper()}: {tally(run)}"]
+    for subject in failures_first(run):
+        lines.append(f"{subject.name}: {subject.verdict.upper()}")
+        lines += [f"  {c.verdict} {c.name}: {c.reason}" for c in problems(subject)]
+        if subject.verdict == "pass" and (best := sharpest(subject)):
+            lines.append(f"  precision of {best.name}: {precision(best)}")
+        elif largest := largest_difference(subject):
+            lines.append(f"  most discrepant is the {comparison(subject, *largest)}")
+        lines += [f"  skipped {name}: {reason}" for name, reason, _ in skips([subject])]
+        if subject.verdict != "pass" and repeat(run, subject):
+            lines.append(f"  repeat: {repeat(run, subject)}")
+    return printable("\n".join([*lines, conditions(run)]))
