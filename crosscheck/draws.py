@@ -3,8 +3,12 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import xarray
 
 Arrays = dict[str, np.ndarray]
 Axes = Sequence[Sequence[str] | None]  # each axis's labels, or None to count from 0
@@ -26,6 +30,9 @@ class Draws(Mapping[str, np.ndarray]):
     arrays: Arrays
     axes: dict[str, Axes] = field(default_factory=dict)
     divergences: int = 0
+    diverging: np.ndarray | None = None  # (chain, draw), where the source says which they were
+    notes: list[str] = field(default_factory=list)  # what the reading passed over or assumed
+    numbered: frozenset[str] = frozenset()  # variables put in order by numbers in column names
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]
@@ -35,3 +42,30 @@ class Draws(Mapping[str, np.ndarray]):
 
     def __len__(self) -> int:
         return len(self.arrays)
+
+    def to_datatree(self) -> "xarray.DataTree":
+        """The groups ``posterior`` and, if divergences are known, ``sample_stats``."""
+        import xarray
+
+        variables = {}
+        for name, values in self.items():
+            dims = ["chain", "draw", *(f"{name}_dim_{i}" for i in range(values.ndim - 2))]
+            axes = [None, None, *(self.axes.get(name) or [None] * (values.ndim - 2))]
+            coords = [
+                np.arange(length) if axis is None else list(axis)
+                for axis, length in zip(axes, values.shape, strict=True)
+            ]
+            variables[name] = xarray.DataArray(values, coords, dims)
+        groups = {"posterior": xarray.Dataset(variables, attrs={"divergences": self.divergences})}
+        if self.diverging is not None:
+            stats = {"diverging": (("chain", "draw"), self.diverging)}
+            coords_of_draws = {dim: groups["posterior"][dim] for dim in ("chain", "draw")}
+            groups["sample_stats"] = xarray.Dataset(stats, coords_of_draws)
+        return xarray.DataTree.from_dict(groups)
+
+    def to_arviz(self) -> Any:
+        """What the installed ArviZ works on: ``InferenceData`` before 1.0, then ``DataTree``."""
+        import arviz
+
+        tree = self.to_datatree()
+        return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree

@@ -31,3 +31,9 @@ def near_miss(name: str, candidates: Iterable[str]) -> str | None:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def natural_order(name: object) -> list[str | int]:
+    """A sort key that puts chain2 before chain10."""
+    parts = re.split(r"([0-9]+)", str(name))
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]

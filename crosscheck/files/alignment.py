@@ -1,0 +1,127 @@
+"""Lining draws up with the variables of a model, or of another set of draws."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from crosscheck.draws import Axes, Draws
+from crosscheck.errors import InputError
+from crosscheck.files.elements import are_positions, as_integers
+from crosscheck.files.names import fold, listing, near_miss
+
+Labels = Sequence[str] | None
+_MOST_SUGGESTIONS = 30  # names searched for a near miss, on either side: the search is quadratic
+
+
+def _match_names(given: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
+    """``{wanted: given}``. Letter case is overlooked where only one reading is possible."""
+    exact = set(given) & set(wanted)
+    rest: dict[str, tuple[list[str], list[str]]] = {}
+    for side, names in enumerate((wanted, given)):
+        for name in names:
+            rest.setdefault(name.casefold(), ([], []))[side].append(name)
+    by_case = {w[0]: g[0] for w, g in rest.values() if len(w) == len(g) == 1}
+    return {name: by_case.get(name, name) for name in wanted if name in exact or name in by_case}
+
+
+def _near_misses(given: Sequence[str], wanted: Sequence[str], shared: dict[str, str]) -> list[str]:
+    used = set(shared.values())
+    unused = [name for name in given if name not in used][:_MOST_SUGGESTIONS]
+    absent = [name for name in wanted if name not in shared][:_MOST_SUGGESTIONS]
+    pairs = ((near_miss(name, unused), name) for name in absent)
+    return [f"Is {close!r} meant to be {name!r}?" for close, name in pairs if close]
+
+
+def _counts_up(labels: Labels) -> bool:
+    return labels is None or (are_positions(labels) and list(labels) == sorted(labels, key=int))
+
+
+def _order(name: str, given: Labels, wanted: Labels, numbered: bool) -> list[int] | None:
+    """Where each wanted label is on the given axis; None to keep its order."""
+    if given is None:
+        if numbered and wanted and are_positions(wanted) and not _counts_up(wanted):
+            raise InputError(
+                f"the numbers in the columns of {name!r} could be positions or the labels "
+                f"{listing(wanted)}; put those labels in rising order, or use netCDF"
+            )
+        return None
+    if wanted is not None:
+        if list(given) == list(wanted):
+            return None
+        for key in (str, fold):
+            places = {key(label): place for place, label in enumerate(given)}
+            if len(places) == len(given) and places.keys() == set(map(key, wanted)):
+                return [places[key(label)] for label in wanted]
+    if _counts_up(given):
+        return None
+    if wanted is None or _counts_up(wanted):
+        numbers = as_integers(given)
+        if numbers and min(numbers) <= len(numbers):  # theta[1], theta[2], theta[4]
+            raise InputError(f"{name!r} is numbered with gaps or out of order: {listing(given)}")
+        return None
+    unknown = [label for label in given if fold(label) not in set(map(fold, wanted))]
+    raise InputError(
+        f"{name!r} has the {'unknown' if unknown else 'repeated'} labels "
+        f"{listing(unknown or given)}; expected {listing(wanted)}"
+    )
+
+
+def _refuse_shape(name: str, shape: tuple, wanted: tuple, given: Axes, axes: Axes) -> InputError:
+    message = f"{name!r} has shape {shape} in each draw, but {wanted} is expected"
+    if sorted(shape) == sorted(wanted):
+        message += "; it looks transposed"
+    elif len(shape) == len(wanted) == 1 and given[0]:
+        present = set(map(fold, given[0]))
+        absent = [label for label in axes[0] or [] if fold(label) not in present]
+        message += f"; it lacks {listing(absent)}" if absent else f"; it has {listing(given[0])}"
+    return InputError(message)
+
+
+def _fit(
+    name: str, values: np.ndarray, given: Axes, shape: tuple, axes: Axes, numbered: bool
+) -> np.ndarray:
+    if values.shape[2:] != shape:
+        if {values.shape[2:], shape} == {(), (1,)}:
+            return values.reshape(values.shape[:2] + shape)
+        raise _refuse_shape(name, values.shape[2:], shape, given, axes)
+    ours, theirs = ([set(map(fold, axis or [])) for axis in side] for side in (given, axes))
+    for axis, labels in enumerate(ours):
+        if not _counts_up(given[axis]) and labels != theirs[axis] and labels in theirs:
+            raise InputError(
+                f"{name!r} looks transposed: axis {axis} has {listing(given[axis] or [])}"
+            )
+    for axis, (have, want) in enumerate(zip(given, axes, strict=True)):
+        if (order := _order(name, have, want, numbered)) is not None:
+            values = np.take(values, order, axis=axis + 2)
+    return values
+
+
+def align(draws: Draws, shapes: Mapping[str, tuple], axes: Mapping[str, Axes]) -> Draws:
+    """The variables that `draws` shares with `shapes`, in those shapes and the order of `axes`.
+
+    An axis without labels, on either side, is matched by position.
+    """
+    shared = _match_names(list(draws), list(shapes))
+    suggestions = _near_misses(list(draws), list(shapes), shared)
+    if not shared:
+        cause = f"no variable in common: the draws have {listing(draws)}, not {listing(shapes)}."
+        raise InputError(" ".join([cause, *suggestions[:3]]))
+    aligned = Draws({}, {}, draws.divergences, draws.diverging, draws.notes + suggestions)
+    for name, source in shared.items():
+        values, shape = draws[source], tuple(shapes[name])
+        given = draws.axes.get(source) or [None] * (values.ndim - 2)
+        wanted = [
+            None if axis is None else [str(label) for label in axis]
+            for axis in axes.get(name) or [None] * len(shape)
+        ]
+        aligned.arrays[name] = _fit(source, values, given, shape, wanted, source in draws.numbered)
+        if len(given) == len(wanted):
+            wanted = [
+                want or (have and list(have)) or None
+                for want, have in zip(wanted, given, strict=True)
+            ]
+        if any(wanted):
+            aligned.axes[name] = wanted
+        if source != name:
+            aligned.notes.append(f"Read {source!r} as {name!r}.")
+    return aligned

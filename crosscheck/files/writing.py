@@ -1,0 +1,111 @@
+"""Saving draws as CSV or netCDF."""
+
+import csv
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from crosscheck.draws import Draws, element_labels
+from crosscheck.errors import InputError
+from crosscheck.files.frames import from_rows, is_ignored, plain_name
+from crosscheck.files.names import listing, tidy
+from crosscheck.files.table import BLOCK_CELLS
+
+NETCDF_SUFFIXES = (".nc", ".nc4", ".netcdf")
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    try:
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".crosscheck-") as folder:
+            yield Path(folder, path.name)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that replaces `path` only once it is written in full."""
+    with _scratch_beside(path) as scratch:
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+
+
+def check_writable(path: Path) -> None:
+    with _scratch_beside(path) as scratch:
+        scratch.touch()
+
+
+def check_draws_suffix(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", *NETCDF_SUFFIXES):
+        raise InputError(f"{path}: the name must end in .csv or .nc")
+
+
+def _quoted(label: str) -> str:
+    return '"' + label.replace('"', '""') + '"' if re.search('[,"]', label) else label
+
+
+def _header(path: Path, draws: Draws) -> list[str]:
+    header = ["chain", "draw"]
+    for name, values in draws.items():
+        axes = [axis and [_quoted(label) for label in axis] for axis in draws.axes.get(name, [])]
+        header += element_labels(name, values.shape[2:], axes)
+    # A spreadsheet would run a cell that starts like a formula.
+    header = [re.sub(r"^(?=[=+\-@#'])", "'", tidy(name)) for name in header]
+
+    # Names such as "chain" or "a.1" mean something else in a CSV. Try them before relying on them.
+    names = [name for name in map(plain_name, header) if not is_ignored(name)]
+    read = from_rows(path, names, np.arange(len(names), dtype=float)[None])
+    start = 2
+    for name, values in draws.items():
+        expected = start + np.arange(values[0, 0].size).reshape(1, 1, *values.shape[2:])
+        if not np.array_equal(read.get(name, []), expected):
+            raise InputError(f"{path}: {listing([name])} would not read back from CSV; use .nc")
+        start += expected.size
+    return header
+
+
+def _write_csv(draws: Draws, header: list[str], path: Path) -> None:
+    columns = [values.reshape(*values.shape[:2], -1) for values in draws.values()]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if draws.diverging is not None:
+            header = [*header, "divergent__"]
+            columns.append(draws.diverging[:, :, None].astype(int))
+        elif draws.divergences:
+            file.write(f"# divergences = {draws.divergences}\n")
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        chains, length = columns[0].shape[:2]
+        step = max(1, BLOCK_CELLS // len(header))
+        for chain in range(chains):
+            for start in range(0, length, step):
+                # As Python's numbers, integers stay whole and floats keep every digit.
+                block = [values[chain, start : start + step] for values in columns]
+                rows = np.hstack(
+                    [v.astype(int) if v.dtype == bool else v for v in block], dtype=object
+                )
+                writer.writerows([chain, start + i, *row] for i, row in enumerate(rows.tolist()))
+
+
+def write_draws(draws: Draws, path: str | Path) -> None:
+    """Save as netCDF (``.nc``), or as CSV with a row a draw: ``chain``, ``draw``, ``mu``, ..."""
+    path = Path(path)
+    check_draws_suffix(path)
+    with replacing(path) as scratch:
+        if path.suffix.lower() == ".csv":
+            _write_csv(draws, _header(path, draws), scratch)
+        else:
+            try:
+                draws.to_datatree().to_netcdf(scratch, engine="h5netcdf")
+            except (ValueError, RuntimeError) as error:  # a name that netCDF forbids; HDF5's errors
+                raise InputError(f"cannot write {path}: {error!r:.120}") from None
