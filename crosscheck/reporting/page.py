@@ -1,8 +1,40 @@
-"""report.html."""
+"""report.html: one file, with its plots, styles and script inside."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from crosscheck.reporting import estimates, plot_posterior, plot_simulation, wording
+from crosscheck.reporting.canvas import Canvas, Gallery, open_canvas
 from crosscheck.reporting.templating import render
-from crosscheck.results import RunResult
+from crosscheck.results import RunResult, SubjectResult
 
 
 def report_page(run: RunResult) -> str:
-    return render("report.html", run=run)
+    subjects = wording.failures_first(run)
+    with open_canvas() as canvas:
+        galleries = [dict(_galleries(canvas, subject)) for subject in subjects]
+    return render(
+        "report.html", run=run, subjects=subjects, galleries=galleries, estimates=estimates
+    )
+
+
+def _galleries(canvas: Canvas, subject: SubjectResult) -> Iterator[tuple[str, Gallery]]:
+    plots: dict[str, Callable[[], Gallery]] = {
+        "estimates": partial(plot_posterior.comparison, canvas, subject)
+    }
+    for check in subject.checks:
+        if check.name in plot_simulation.CALIBRATIONS:
+            plots[check.name] = partial(plot_simulation.calibration, canvas, check)
+        elif check.name == "invariance":
+            plots[check.name] = partial(plot_simulation.invariance, canvas, check)
+    plots["draws"] = partial(plot_posterior.draws, canvas, subject)
+    plots["predictive"] = partial(plot_posterior.predictive, canvas, subject)
+    for name, plot in plots.items():
+        try:
+            gallery = plot()
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            # A faulty sampler can return numbers that no axis can hold. Its report matters most.
+            yield name, Gallery(name.capitalize(), f"Could not be drawn: {error!r}", [])
+        else:
+            if gallery.panels:
+                yield name, gallery

@@ -161,18 +161,25 @@ def _encode(value: Any) -> Any:
 _field_types = functools.cache(typing.get_type_hints)
 
 
+@functools.cache
+def _type_parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return typing.get_origin(kind), typing.get_args(kind)
+
+
 def _decode(value: Any, kind: Any, where: str) -> Any:
     """Build `kind` from parsed JSON. Unknown keys are ignored, and any float may be null."""
     if kind is Any or (kind is float and value is None):
         return value
     if kind is float and type(value) in (int, float):
         return value if math.isfinite(value) else None
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    origin, arguments = _type_parts(kind)
     if type(value) is kind or (origin is Literal and value in arguments):
         return value
     if origin is types.UnionType:  # always `X | None`
         return None if value is None else _decode(value, arguments[0], where)
     if origin is list and isinstance(value, list):
+        if arguments[0] is float and set(map(type, value)) == {float}:
+            return value  # the bulk of a file
         return [_decode(item, arguments[0], f"{where}[{i}]") for i, item in enumerate(value)]
     if origin is dict and isinstance(value, dict):
         return {k: _decode(item, arguments[1], f"{where}[{k!r}]") for k, item in value.items()}

@@ -25,6 +25,7 @@ SEVERITY = {"fail": 0, "inconclusive": 1, "pass": 2, "skipped": 3}
 COMPARISONS = {"exact": "exact", "agreement": "reference", "published": "published"}
 UNTESTED = "No check tested the distribution to a stated resolution."
 MISSING = "-"
+SPREADS = ("sd", "IQR")
 
 # Terminal escapes, overrides of text direction, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(
@@ -48,8 +49,20 @@ def difference(finding: Finding) -> str:
     if finding.difference is None:
         return MISSING
     error = "" if finding.error is None else f" +/- {finding.error:.2g}"
-    unit = "log ratio" if finding.statistic in ("sd", "IQR") else "sd"
-    return f"{finding.difference:+.3g}{error} {unit}"
+    return f"{finding.difference:+.3g}{error} {unit(finding.statistic)}"
+
+
+def unit(statistic: str) -> str:
+    return "log ratio" if statistic in SPREADS else "sd"
+
+
+def moment(started: str) -> str:
+    """An ISO 8601 time in UTC, to the minute."""
+    return f"{started[:16].replace('T', ' ')} UTC" if started else "undated"
+
+
+def short_commit(commit: str) -> str:
+    return re.sub(r"^([0-9a-f]{10})[0-9a-f]+", r"\1", commit)
 
 
 def counted(count: int, noun: str) -> str:
@@ -57,7 +70,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def title(finding: Finding) -> str:
-    return f"{finding.statistic} of {finding.quantity}" if finding.statistic else finding.quantity
+    statistic = finding.statistic + " quantile" * finding.statistic.endswith("%")
+    return f"{statistic} of {finding.quantity}" if statistic else finding.quantity
 
 
 def check_names(run: RunResult) -> list[str]:
@@ -74,27 +88,38 @@ def failures_first(run: RunResult) -> list[SubjectResult]:
     return sorted(run.subjects, key=lambda subject: SEVERITY[subject.verdict])
 
 
-def discrepancy(finding: Finding) -> tuple[int, float, float]:
+def discrepancy(finding: Finding) -> tuple[int, bool, float, float]:
     """A sort key, worst first. The size of the difference ranks p-values that underflow to 0."""
     p_value = 1.0 if finding.p_value is None else finding.p_value
-    return SEVERITY[finding.verdict], p_value, -abs(finding.difference or 0.0)
+    # A wrong mean or spread explains wrong quantiles, so it is named first.
+    secondary = finding.verdict == "fail" and finding.statistic.endswith("%")
+    return SEVERITY[finding.verdict], secondary, p_value, -abs(finding.difference or 0.0)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=discrepancy)
 
 
-def largest_difference(subject: SubjectResult) -> tuple[CheckResult, Finding] | None:
-    """The most discrepant estimate. A published table speaks only if it alone can, or fails."""
-    candidates = [
+def differences(subject: SubjectResult) -> list[tuple[CheckResult, Finding]]:
+    """Every comparison of an estimate, most discrepant first.
+
+    A published table's own error shows in every run, so it comes last unless it fails.
+    """
+    pairs = [
         (check, finding)
         for check in subject.checks
         if check.name in COMPARISONS
         for finding in check.findings
         if finding.difference is not None
     ]
-    preferred = [(c, f) for c, f in candidates if c.name != "published" or c.verdict == "fail"]
-    return min(preferred or candidates, key=lambda pair: discrepancy(pair[1]), default=None)
+    return sorted(
+        pairs,
+        key=lambda p: (p[0].name == "published" and p[1].verdict != "fail", discrepancy(p[1])),
+    )
+
+
+def largest_difference(subject: SubjectResult) -> tuple[CheckResult, Finding] | None:
+    return next(iter(differences(subject)), None)
 
 
 def other_side(subject: SubjectResult, check: CheckResult) -> str:
