@@ -1,1 +1,1 @@
-"""From-scratch samplers."""
+"""Exact MCMC samplers in NumPy and numba: `metropolis`, `normal`, `pumps`, `epil` and `rugby`."""

@@ -1,0 +1,87 @@
+"""Small array routines for compiled code. Loops compile far faster than NumPy expressions."""
+
+import math
+
+import numpy as np
+from numba.extending import register_jitable
+
+from reference_samplers.compiling import jitable
+
+_vectorised = register_jitable(error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@jitable
+def of_replicate(values: np.ndarray, replicate: int) -> np.ndarray:
+    """One replicate's part of a raw array, which has a single part if all share it."""
+    return values[replicate if len(values) > 1 else 0]
+
+
+@_vectorised
+def total(values: np.ndarray) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@_vectorised
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    result = 0.0
+    for i in range(len(left)):
+        result += left[i] * right[i]
+    return result
+
+
+@jitable
+def add_multiple(target: np.ndarray, factor: float, values: np.ndarray) -> None:
+    for i in range(len(target)):
+        target[i] += factor * values[i]
+
+
+@jitable
+def assign(target: np.ndarray, values: np.ndarray) -> None:
+    for i in range(len(target)):
+        target[i] = values[i]
+
+
+@jitable
+def centre(values: np.ndarray) -> float:
+    """Subtracts the mean in place, and returns it."""
+    mean = total(values) / len(values)
+    for i in range(len(values)):
+        values[i] -= mean
+    return mean
+
+
+@jitable
+def cholesky(matrix: np.ndarray) -> None:
+    """Overwrites the lower triangle with its factor, raising any pivot lost to rounding.
+
+    The factor only shapes proposals, so a raised pivot cannot bias a sampler.
+    """
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= matrix[i, k] * matrix[j, k]
+            if j < i:
+                matrix[i, j] = rest / matrix[j, j]
+            else:
+                matrix[i, i] = math.sqrt(max(rest, 1e-14 * matrix[i, i]))
+
+
+@jitable
+def solve_lower(factor: np.ndarray, values: np.ndarray) -> None:
+    for i in range(len(values)):
+        rest = values[i]
+        for j in range(i):
+            rest -= factor[i, j] * values[j]
+        values[i] = rest / factor[i, i]
+
+
+@jitable
+def solve_transposed(factor: np.ndarray, values: np.ndarray) -> None:
+    for i in range(len(values) - 1, -1, -1):
+        values[i] /= factor[i, i]
+        for j in range(i):
+            values[j] -= factor[i, j] * values[i]

@@ -1,0 +1,216 @@
+"""The one driver that runs every model's blocks."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from reference_samplers.chain import Chain
+from reference_samplers.compiling import address_of, call_at, compiled
+from reference_samplers.inputs import Fields, choose, whole_number
+
+Block = Callable[[np.ndarray, Any, Any, np.random.Generator], float]
+"""`block(state, data, priors, rng)` changes the flat state in place; returns the share accepted."""
+
+Shapes = dict[str, tuple[int, ...]]
+
+_STATE = numba.float64[::1]
+_GENERATOR = numba.typeof(np.random.default_rng(0))
+_RARELY = 64
+_NUMBERS_PER_CALL = 4_000_000  # Ctrl-C is heard only between calls of compiled code.
+
+
+class Model(NamedTuple):
+    """How a model's data become what its blocks read."""
+
+    read: Callable[[Fields], tuple[tuple, Shapes]]
+    """Checks the data. Returns raw arrays, and the variables in the order of the flat state."""
+    prepare: Callable[[Any, int, Any], Any]
+    """Compiled: `prepare(raw, replicate, priors)` gives the `data` that blocks receive."""
+    start: Callable[[Any, Any, np.random.Generator], np.ndarray]
+    """`start(data, priors, rng)` gives a dispersed flat state."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampler:
+    """A model, its priors, and the named blocks that make up a sweep."""
+
+    model: Model
+    priors: Any
+    blocks: Mapping[str, Block]
+    reversible: tuple[str, ...]
+    warmup: int
+    """The shortest default warm-up, in sweeps."""
+    occasional: tuple[str, ...] = ()
+    """Costly blocks for hard posteriors. Warm-up decides whether every sweep needs them."""
+
+    @property
+    def standalone(self) -> tuple[str, ...]:
+        """The blocks that leave the posterior invariant alone, as every block must."""
+        return tuple(self.blocks)
+
+    def replace(self, **blocks: Block) -> "Sampler":
+        """A copy with other blocks under these names. They inherit what was claimed of the old."""
+        for name, block in blocks.items():
+            choose("block", name, self.blocks)
+            if not callable(block):
+                raise ValueError(f"block {name} must be a function, not {block!r}")
+        return dataclasses.replace(self, blocks={**self.blocks, **blocks})
+
+    def sample(
+        self,
+        data: Mapping[str, Any],
+        draws: int,
+        rng: np.random.Generator,
+        warmup: int | None = None,
+    ) -> Chain:
+        """One chain from a cold start."""
+        draws = whole_number("draws", draws, 1)
+        if warmup is None:
+            warmup = max(self.warmup, min(draws // 50, 1000))
+        warmup = whole_number("warmup", warmup, 0)
+        _check_generator(rng)
+        raw, shapes = self.model.read(Fields(data))
+        prepared = _preparer(self.model.prepare, type(self.priors))(raw, 0, self.priors)
+        state = self.model.start(prepared, self.priors, rng)
+        addresses = np.array(self._addresses(self.blocks, prepared))
+        batch = 1 + _NUMBERS_PER_CALL // (state.size + sum(map(np.size, raw)))
+
+        def run(sweeps: int, period: int) -> tuple[np.ndarray, np.ndarray]:
+            periods = np.array([period if name in self.occasional else 1 for name in self.blocks])
+            trace, accepted = np.empty((sweeps, state.size)), np.zeros(len(periods))
+            for first in range(0, sweeps, batch):
+                rows = trace[first : first + batch]
+                _sweep(addresses, periods, first, rows, accepted, state, prepared, self.priors, rng)
+            return trace, accepted / np.maximum(np.ceil(sweeps / periods), 1)
+
+        trial, _ = run(warmup, 2)
+        trace, rates = run(draws, _RARELY if self.occasional and _mixes_unaided(trial) else 1)
+        return Chain(_split(trace, shapes), dict(zip(self.blocks, rates.tolist(), strict=True)))
+
+    def step_many(
+        self,
+        block_name: str,
+        states: Mapping[str, Any],
+        data: Mapping[str, Any],
+        rng: np.random.Generator,
+    ) -> dict[str, np.ndarray]:
+        """Applies one block once to each replicate: the leading axis of every state and datum."""
+        choose("block", block_name, self.blocks)
+        _check_generator(rng)
+        replicates = max((len(np.atleast_1d(values)) for values in states.values()), default=0)
+        if replicates == 0:
+            raise ValueError("there are no states")
+        raw, shapes = self.model.read(Fields(data, replicates))
+        flat = _join(Fields(states, replicates), shapes, replicates)
+        prepare = _preparer(self.model.prepare, type(self.priors))
+        example = prepare(raw, 0, self.priors)
+        (block,) = self._addresses([block_name], example)
+        _step_each(block, address_of(prepare), flat, raw, example, self.priors, rng)
+        return _split(flat, shapes)
+
+    def _addresses(self, names: Iterable[str], prepared: Any) -> list[int]:
+        kinds = _type_of(prepared), _type_of(self.priors)
+        return [_compiled_block(self.blocks[name], *kinds)[0] for name in names]
+
+
+@functools.cache
+def _preparer(prepare: Callable, priors: type) -> Any:
+    """One for each kind of priors, so that each has a single address."""
+    return compiled(prepare)
+
+
+@functools.cache
+def _compiled_block(block: Block, data: Any, priors: Any) -> tuple[int, Any]:
+    """A block's address, and the compiled function that keeps the address valid."""
+    # A numba function is compiled afresh, since a cache of its own could hold our old helpers.
+    function = compiled(getattr(block, "py_func", block), no_cpython_wrapper=True)
+    function.compile(numba.float64(_STATE, data, priors, _GENERATOR))
+    return address_of(function), function
+
+
+_TYPES: dict[type, Any] = {}
+
+
+def _type_of(fields: Any) -> Any:
+    """numba's type for a model's named tuple: always the same, and slow to work out."""
+    if type(fields) not in _TYPES:
+        _TYPES[type(fields)] = numba.typeof(fields)
+    return _TYPES[type(fields)]
+
+
+def _check_generator(rng: Any) -> None:
+    if not isinstance(rng, np.random.Generator):
+        raise ValueError(f"rng must be a numpy.random.Generator, not {type(rng).__name__}")
+
+
+@compiled
+def _sweep(
+    addresses: np.ndarray,
+    periods: np.ndarray,
+    first: int,
+    trace: np.ndarray,
+    accepted: np.ndarray,
+    state: np.ndarray,
+    data: Any,
+    priors: Any,
+    rng: np.random.Generator,
+) -> None:
+    arguments = (state, data, priors, rng)
+    for row in range(len(trace)):
+        for block in range(len(addresses)):
+            if periods[block] == 1 or (first + row) % periods[block] == 0:
+                accepted[block] += call_at(addresses[block], 0.0, arguments)
+        for column in range(len(state)):
+            trace[row, column] = state[column]
+
+
+@compiled
+def _step_each(
+    block: int,
+    prepare: int,
+    states: np.ndarray,
+    raw: tuple,
+    example: Any,
+    priors: Any,
+    rng: np.random.Generator,
+) -> None:
+    for replicate in range(len(states)):
+        data = call_at(prepare, example, (raw, replicate, priors))
+        call_at(block, 0.0, (states[replicate], data, priors, rng))
+
+
+def _mixes_unaided(trial: np.ndarray) -> bool:
+    """Whether the odd sweeps of a warm-up, which skip occasional blocks, move everything far.
+
+    A mean squared jump is 2 (1 - autocorrelation) variances.
+    """
+    pairs = len(trial) * 2 // 5
+    if pairs < 20:
+        return False
+    end = len(trial) // 2 * 2
+    settled = trial[end - 2 * pairs : end]
+    jumps = np.square(settled[1::2] - settled[::2]).mean(axis=0)
+    return bool((jumps > 0.6 * settled.var(axis=0)).all())
+
+
+def _split(flat: np.ndarray, shapes: Shapes) -> dict[str, np.ndarray]:
+    variables, first = {}, 0
+    for name, shape in shapes.items():
+        variables[name] = flat[:, first : first + shape[0]] if shape else flat[:, first]
+        first += math.prod(shape)
+    return variables
+
+
+def _join(states: Fields, shapes: Shapes, replicates: int) -> np.ndarray:
+    flat = np.empty((replicates, sum(map(math.prod, shapes.values()))))
+    for name, columns in _split(flat, shapes).items():
+        values = states.numbers(name, len(shapes[name]))
+        if values.shape[1:] != shapes[name]:
+            raise ValueError(f"{name} must have shape {shapes[name]}, not {values.shape[1:]}")
+        columns[...] = values
+    return flat

@@ -1,0 +1,289 @@
+"""y ~ Poisson(exp(X beta + b[group])), b ~ N(0, sigma_b): Breslow & Clayton (1993), model II.
+
+The flat state is beta, then b, then sigma_b.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from reference_samplers.arrays import (
+    add_multiple,
+    assign,
+    cholesky,
+    dot,
+    of_replicate,
+    solve_transposed,
+)
+from reference_samplers.compiling import jitable
+from reference_samplers.driver import Model, Sampler, Shapes
+from reference_samplers.effects import draw_effect, draw_sd, rescale
+from reference_samplers.inputs import Fields, checked_priors, choose, same_rows
+from reference_samplers.moves import hamiltonian_move, slice_move
+
+SIGMA_B = -1
+
+
+class Priors(NamedTuple):
+    beta_sd: float = 100.0
+    tau_shape: float = 0.001
+    tau_rate: float = 0.001
+
+
+class Data(NamedTuple):
+    """Neighbouring rows that agree in group and covariates are merged."""
+
+    y: np.ndarray
+    repeats: np.ndarray
+    group: np.ndarray
+    columns: np.ndarray
+    """X transposed."""
+    totals: np.ndarray
+    """Each group's count."""
+    means: np.ndarray
+    """Each column's mean in each group, weighted by the counts."""
+    scatter: np.ndarray
+    """The columns' weighted cross-products about those means."""
+
+
+def _read(fields: Fields) -> tuple[tuple, Shapes]:
+    y, design, group = fields.counts("y"), fields.reals("X", 2), fields.counts("group")
+    same_rows(y=y, X=design, group=group)
+    groups = int(group.max()) + 1
+    return (y, design, group, groups), {"beta": (design.shape[2],), "b": (groups,), "sigma_b": ()}
+
+
+@jitable
+def _merge_rows(counts: np.ndarray, design: np.ndarray, labels: np.ndarray) -> tuple:
+    rows, width = design.shape
+    merged, last = np.empty(rows, np.uint32), -1
+    for i in range(rows):
+        same = i > 0 and labels[i] == labels[i - 1]
+        for j in range(width):
+            same = same and design[i, j] == design[i - 1, j]
+        last += not same
+        merged[i] = last
+    size = last + 1
+    y, repeats, group = np.zeros(size), np.zeros(size), np.empty(size, np.uint32)
+    columns = np.zeros((width, size))
+    for i in range(rows):
+        y[merged[i]] += counts[i]
+        repeats[merged[i]] += 1.0
+        group[merged[i]] = labels[i]
+        for j in range(width):
+            columns[j, merged[i]] = design[i, j]
+    return y, repeats, group, columns
+
+
+def _prepare(raw: tuple, replicate: int, priors: Priors) -> Data:
+    y, repeats, group, columns = _merge_rows(
+        of_replicate(raw[0], replicate),
+        of_replicate(raw[1], replicate),
+        of_replicate(raw[2], replicate),
+    )
+    width, groups = len(columns), raw[3]
+    totals, means, scatter = np.zeros(groups), np.zeros((width, groups)), np.zeros((width, width))
+    for i in range(len(y)):
+        totals[group[i]] += y[i]
+    deviations = np.zeros((width, len(y)))
+    for j in range(width):
+        for i in range(len(y)):
+            means[j, group[i]] += y[i] * columns[j, i]
+        for g in range(groups):
+            means[j, g] /= max(totals[g], 1.0)
+        for i in range(len(y)):
+            deviations[j, i] = math.sqrt(y[i]) * (columns[j, i] - means[j, group[i]])
+        for k in range(j + 1):
+            scatter[j, k] = dot(deviations[j], deviations[k])
+    return Data(y, repeats, group, columns, totals, means, scatter)
+
+
+@jitable
+def unpack(state: np.ndarray, data: Data) -> tuple[np.ndarray, np.ndarray]:
+    """Views of beta and b."""
+    return state[: len(data.columns)], state[len(data.columns) : SIGMA_B]
+
+
+@jitable
+def _combine(target: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> None:
+    """Adds `factors @ rows` to `target`."""
+    for j in range(len(factors)):
+        factor = factors[j]
+        for i in range(len(target)):
+            target[i] += factor * rows[j, i]
+
+
+@jitable
+def log_exposures(beta: np.ndarray, data: Data) -> np.ndarray:
+    """The log of each group's expected count were its effect zero."""
+    linear, sums = np.zeros(len(data.y)), np.zeros(len(data.totals))
+    _combine(linear, beta, data.columns)
+    peaks = np.empty(len(sums))
+    for g in range(len(sums)):
+        peaks[g] = -math.inf
+    for i in range(len(linear)):
+        peaks[data.group[i]] = max(peaks[data.group[i]], linear[i])
+    for i in range(len(linear)):
+        sums[data.group[i]] += data.repeats[i] * math.exp(linear[i] - peaks[data.group[i]])
+    for g in range(len(sums)):
+        peaks[g] += math.log(sums[g])
+    return peaks
+
+
+@jitable
+def effects(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    """Draws every b exactly."""
+    beta, b = unpack(state, data)
+    offsets, tau = log_exposures(beta, data), 1.0 / state[SIGMA_B] ** 2
+    for g in range(len(b)):
+        b[g] = draw_effect(b[g], data.totals[g], offsets[g], 0.0, tau, rng)
+    return 1.0
+
+
+class _Path(NamedTuple):
+    """The states (beta + change, b + change @ follow), with room to evaluate them."""
+
+    beta: np.ndarray
+    b: np.ndarray
+    tau: float
+    follow: np.ndarray
+    by_group: np.ndarray
+    by_row: np.ndarray
+    by_column: np.ndarray
+
+
+@jitable
+def _partial_centring(state: np.ndarray, data: Data, priors: Priors) -> tuple[_Path, np.ndarray]:
+    """How b should follow beta, and the Cholesky factor of beta's precision when it does.
+
+    Both come from a normal approximation that depends only on the data and sigma_b. An effect
+    with many counts offsets its group's mean change (hierarchical centring: Gelfand, Sahu &
+    Carlin 1995); one with none stays put.
+    """
+    beta, b = unpack(state, data)
+    tau, width = 1.0 / state[SIGMA_B] ** 2, len(beta)
+    follow, factor = np.zeros((width, len(b))), np.zeros((width, width))
+    shares = np.empty(len(b))
+    for g in range(len(b)):
+        shares[g] = data.totals[g] / (data.totals[g] + tau)
+    for j in range(width):
+        for g in range(len(b)):
+            follow[j, g] = -shares[g] * data.means[j, g]
+        for k in range(j + 1):
+            factor[j, k] = data.scatter[j, k] - tau * dot(follow[j], data.means[k])
+        factor[j, j] += 1.0 / priors.beta_sd**2
+    cholesky(factor)
+    return _Path(beta, b, tau, follow, shares, np.empty(len(data.y)), np.empty(width)), factor
+
+
+@jitable
+def _path_density(change: np.ndarray, gradient: np.ndarray, given: tuple) -> float:
+    path, data, priors = given
+    beta, b, rows = path.by_column, path.by_group, path.by_row
+    for j in range(len(beta)):
+        beta[j] = path.beta[j] + change[j]
+    assign(b, path.b)
+    _combine(b, change, path.follow)
+    for i in range(len(rows)):
+        rows[i] = b[data.group[i]]
+    _combine(rows, beta, data.columns)
+
+    height = dot(data.y, rows) - 0.5 * (path.tau * dot(b, b) + dot(beta, beta) / priors.beta_sd**2)
+    # From here `rows` and `b` hold the derivatives with respect to what they held.
+    for g in range(len(b)):
+        b[g] *= -path.tau
+    for i in range(len(rows)):
+        rate = data.repeats[i] * math.exp(rows[i])
+        height -= rate
+        rows[i] = data.y[i] - rate
+        b[data.group[i]] += rows[i]
+    for j in range(len(beta)):
+        gradient[j] = dot(data.columns[j], rows) + dot(path.follow[j], b)
+        gradient[j] -= beta[j] / priors.beta_sd**2
+    return height
+
+
+@jitable
+def _line_density(distance: float, given: tuple) -> float:
+    direction, path_given = given
+    change = np.zeros(len(direction))
+    add_multiple(change, distance, direction)
+    return _path_density(change, np.empty(len(direction)), path_given)
+
+
+@jitable
+def _travel(path: _Path, change: np.ndarray) -> None:
+    add_multiple(path.beta, 1.0, change)
+    _combine(path.b, change, path.follow)
+
+
+_hamiltonian = hamiltonian_move(_path_density)
+_slice_line = slice_move(_line_density)
+
+
+@jitable
+def coefficients(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    """Moves all of beta at once, with b following."""
+    path, factor = _partial_centring(state, data, priors)
+    change = np.zeros(len(factor))
+    moved = _hamiltonian(change, factor, (path, data, priors), rng)
+    _travel(path, change)
+    return 1.0 if moved else 0.0
+
+
+@jitable
+def directions(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    """Slices beta along uncorrelated directions, for when few counts make it far from normal."""
+    path, factor = _partial_centring(state, data, priors)
+    for j in range(len(factor)):
+        direction, change = np.zeros(len(factor)), np.zeros(len(factor))
+        direction[j] = 1.0
+        solve_transposed(factor, direction)
+        distance = _slice_line(0.0, 6.0, (direction, (path, data, priors)), rng)
+        add_multiple(change, distance, direction)
+        _travel(path, change)
+    return 1.0
+
+
+@jitable
+def precision(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    _, b = unpack(state, data)
+    state[SIGMA_B] = draw_sd(state[SIGMA_B], b, len(b), priors.tau_shape, priors.tau_rate, rng)
+    return 1.0
+
+
+@jitable
+def scale(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    """Moves sigma_b with b following, for when the data say little about each effect."""
+    beta, b = unpack(state, data)
+    offsets, counts = log_exposures(beta, data), data.totals
+    state[SIGMA_B] = rescale(
+        state[SIGMA_B], b, counts, counts, offsets, priors.tau_shape, priors.tau_rate, rng
+    )
+    return 1.0
+
+
+def _start(data: Data, priors: Priors, rng: np.random.Generator) -> np.ndarray:
+    reach = np.abs(data.columns).max(axis=1) * len(data.columns) + 1.0 / priors.beta_sd
+    rows = np.bincount(data.group, data.repeats)
+    b = np.log((data.totals + 0.5) / (rows + 0.5))
+    sigma_b = (math.sqrt(b @ b / b.size) + 0.1) * rng.lognormal(0.0, 0.5)
+    return np.concatenate((rng.standard_normal(reach.size) / reach, b, [sigma_b]))
+
+
+_MODEL = Model(_read, _prepare, _start)
+
+
+def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noqa: B008
+    """Samples `beta`, `b` and `sigma_b` given data {"y", "X", "group"}."""
+    blocks = (effects, coefficients, precision, directions, scale)
+    tuned = Sampler(
+        _MODEL,
+        checked_priors(priors, Priors),
+        {block.__name__: block for block in blocks},
+        reversible=("effects", "coefficients", "precision", "scale"),
+        warmup=80,
+        occasional=("directions", "scale"),
+    )
+    return choose("scheme", scheme, {"tuned": tuned})

@@ -1,0 +1,107 @@
+"""Moves for any density. Each takes a compiled log density and returns a compiled move."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from reference_samplers.arrays import add_multiple, assign, dot, solve_lower, solve_transposed
+from reference_samplers.compiling import jitable
+
+_DOUBLINGS = 30
+_SHRINKAGES = 300
+
+
+@jitable
+def accept(log_ratio: float, rng: np.random.Generator) -> bool:
+    """The Metropolis-Hastings decision. A NaN ratio is a rejection."""
+    return log_ratio > -rng.standard_exponential()
+
+
+def _specialised(move: Callable, log_density: Callable) -> Callable:
+    # Compiled symbols are named after the function; cached ones from two processes must not clash.
+    move.__qualname__ += f".{log_density.__module__}.{log_density.__qualname__}"
+    return jitable(move)
+
+
+def slice_move(log_density: Callable[[float, Any], float]) -> Callable:
+    """Slice sampling by doubling (Neal 2003, figures 4 to 6) for `log_density(x, given)`.
+
+    The move is reversible, and a width wrong by any factor costs only the logarithm of it.
+    """
+
+    def move(start: float, width: float, given: Any, rng: np.random.Generator) -> float:
+        level = log_density(start, given) - rng.standard_exponential()
+        left = start - width * rng.random()
+        right = left + width
+        left_in, right_in = log_density(left, given) > level, log_density(right, given) > level
+        for _ in range(_DOUBLINGS):
+            if not (left_in or right_in):
+                break
+            if rng.random() < 0.5:
+                left -= right - left
+                left_in = log_density(left, given) > level
+            else:
+                right += right - left
+                right_in = log_density(right, given) > level
+
+        low, high = left, right
+        for _ in range(_SHRINKAGES):
+            point = low + (high - low) * rng.random()
+            allowed = log_density(point, given) >= level
+            # Doubling from the new point must be able to reach the same interval.
+            lower, upper, parted = left, right, False
+            while allowed and upper - lower > 1.1 * width:
+                middle = 0.5 * (lower + upper)
+                if not lower < middle < upper:
+                    break
+                parted = parted or (start < middle) != (point < middle)
+                lower, upper = (lower, middle) if point < middle else (middle, upper)
+                if parted:
+                    allowed = log_density(lower, given) > level or log_density(upper, given) > level
+            if allowed:
+                return point
+            low, high = (point, high) if point < start else (low, point)
+        return start
+
+    return _specialised(move, log_density)
+
+
+def hamiltonian_move(log_density: Callable[[np.ndarray, np.ndarray, Any], float]) -> Callable:
+    """Hamiltonian Monte Carlo (Neal 2011) for `log_density(x, gradient_out, given)`.
+
+    `factor` is the Cholesky factor of a guess at the precision, which must not depend on
+    `position`. If the guess is good, a quarter turn gives a nearly independent draw.
+    """
+
+    def move(
+        position: np.ndarray, factor: np.ndarray, given: Any, rng: np.random.Generator
+    ) -> bool:
+        size = len(position)
+        steps = int(1.0 + 1.6 * size**0.25)
+        step = (1.4 + 0.4 * rng.random()) / steps
+        if rng.random() < 0.03:  # Short steps get out of places where the guess is poor.
+            step *= rng.random() ** 2
+        point, momentum, work = np.empty(size), np.empty(size), np.empty(size)
+        for i in range(size):
+            point[i], momentum[i] = position[i], rng.standard_normal()
+
+        height = log_density(point, work, given)
+        before = height - 0.5 * dot(momentum, momentum)
+        for leap in range(steps + 1):
+            solve_lower(factor, work)
+            add_multiple(momentum, step if 0 < leap < steps else 0.5 * step, work)
+            if leap < steps:
+                assign(work, momentum)
+                solve_transposed(factor, work)
+                add_multiple(point, step, work)
+                height = log_density(point, work, given)
+        moved = math.isfinite(height) and accept(
+            height - 0.5 * dot(momentum, momentum) - before, rng
+        )
+        if moved:
+            assign(position, point)
+        return moved
+
+    return _specialised(move, log_density)

@@ -1,0 +1,186 @@
+"""y ~ N(mu, sigma), with a normal prior on mu and sigma either known or normal cut at 0."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reference_samplers.arrays import of_replicate, total
+from reference_samplers.compiling import jitable
+from reference_samplers.driver import Model, Sampler, Shapes
+from reference_samplers.inputs import Fields, checked_priors, choose
+from reference_samplers.moves import accept, slice_move
+
+MU, SIGMA = 0, 1
+
+
+class Priors(NamedTuple):
+    mu_mean: float = 19.5
+    mu_sd: float = 10.0
+    sigma_loc: float = 1.33092
+    sigma_scale: float = 2.0
+
+
+class KnownPriors(NamedTuple):
+    mu_mean: float = 19.5
+    mu_sd: float = 10.0
+    sigma: float = 1.33092
+
+
+class Data(NamedTuple):
+    size: float
+    mean: float
+    squares: float
+    """The sum of squared deviations from the mean."""
+
+
+def _read_known(fields: Fields) -> tuple[tuple, Shapes]:
+    return (fields.reals("y"),), {"mu": ()}
+
+
+def _read(fields: Fields) -> tuple[tuple, Shapes]:
+    y = fields.reals("y")
+    if y.shape[1] > 1 and (y == y[:, :1]).all(axis=1).any():
+        raise ValueError("all values of y are equal, so the posterior of sigma is improper")
+    return (y,), {"mu": (), "sigma": ()}
+
+
+def _summarise(raw: tuple, replicate: int, priors: Any) -> Data:
+    y = of_replicate(raw[0], replicate)
+    mean = total(y) / len(y)
+    squares = 0.0
+    for value in y:
+        squares += (value - mean) ** 2
+    return Data(float(len(y)), mean, squares)
+
+
+@jitable
+def mu_conditional(sigma: float, data: Data, priors: Any) -> tuple[float, float]:
+    """The mean and sd of mu given sigma."""
+    from_prior, from_data = 1.0 / priors.mu_sd**2, data.size / sigma**2
+    variance = 1.0 / (from_prior + from_data)
+    mean = from_prior * variance * priors.mu_mean + from_data * variance * data.mean
+    return mean, math.sqrt(variance)
+
+
+@jitable
+def draw_mu(sigma: float, data: Data, priors: Any, rng: np.random.Generator) -> float:
+    mean, sd = mu_conditional(sigma, data, priors)
+    return mean + sd * rng.standard_normal()
+
+
+@jitable
+def log_posterior(mu: float, sigma: float, data: Data, priors: Priors) -> float:
+    if not sigma > 0.0:
+        return -math.inf
+    return -data.size * math.log(sigma) - 0.5 * (
+        (data.squares + data.size * (data.mean - mu) ** 2) / sigma**2
+        + ((mu - priors.mu_mean) / priors.mu_sd) ** 2
+        + ((sigma - priors.sigma_loc) / priors.sigma_scale) ** 2
+    )
+
+
+@jitable
+def log_sigma_density(log_sigma: Any, given: tuple[Data, Priors]) -> Any:
+    """The log posterior of log(sigma), with mu integrated out."""
+    data, priors = given
+    sigma = np.exp(log_sigma)
+    variance = priors.mu_sd**2 + sigma**2 / data.size
+    return (2.0 - data.size) * log_sigma - 0.5 * (
+        data.squares / sigma**2
+        + np.log(variance)
+        + (data.mean - priors.mu_mean) ** 2 / variance
+        + ((sigma - priors.sigma_loc) / priors.sigma_scale) ** 2
+    )
+
+
+_slice_log_sigma = slice_move(log_sigma_density)
+
+
+@jitable
+def conjugate(
+    state: np.ndarray, data: Data, priors: KnownPriors, rng: np.random.Generator
+) -> float:
+    state[MU] = draw_mu(priors.sigma, data, priors, rng)
+    return 1.0
+
+
+@jitable
+def collapsed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    """Slices sigma with mu integrated out, then redraws mu."""
+    width = 5.0 / math.sqrt(data.size)
+    state[SIGMA] = math.exp(_slice_log_sigma(math.log(state[SIGMA]), width, (data, priors), rng))
+    state[MU] = draw_mu(state[SIGMA], data, priors, rng)
+    return 1.0
+
+
+@jitable
+def leap(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    """A long collapsed step: data that conflict with mu's prior can give sigma two modes."""
+    here, given = math.log(state[SIGMA]), (data, priors)
+    there = here + 3.0 * rng.standard_normal()
+    if not accept(log_sigma_density(there, given) - log_sigma_density(here, given), rng):
+        return 0.0
+    state[SIGMA] = math.exp(there)
+    state[MU] = draw_mu(state[SIGMA], data, priors, rng)
+    return 1.0
+
+
+@jitable
+def _walk(
+    index: int, state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator
+) -> float:
+    previous, before = state[index], log_posterior(state[MU], state[SIGMA], data, priors)
+    state[index] += rng.standard_normal()
+    if accept(log_posterior(state[MU], state[SIGMA], data, priors) - before, rng):
+        return 1.0
+    state[index] = previous
+    return 0.0
+
+
+@jitable
+def walk_mu(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    return _walk(MU, state, data, priors, rng)
+
+
+@jitable
+def walk_sigma(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    return _walk(SIGMA, state, data, priors, rng)
+
+
+def _start_known(data: Data, priors: KnownPriors, rng: np.random.Generator) -> np.ndarray:
+    return np.array([data.mean + priors.sigma * rng.standard_normal()])
+
+
+_LOG_SIGMAS = np.linspace(-240.0, 240.0, 961)
+
+
+def _start(data: Data, priors: Priors, rng: np.random.Generator) -> np.ndarray:
+    # Prior and data may disagree on the scale by many orders, so search them all.
+    with np.errstate(all="ignore"):
+        best = _LOG_SIGMAS[np.argmax(log_sigma_density(_LOG_SIGMAS, (data, priors)))]
+    sigma = math.exp(best + 0.5 * rng.standard_normal())
+    mean, sd = mu_conditional(sigma, data, priors)
+    return np.array([mean + 2.0 * sd * rng.standard_normal(), sigma])
+
+
+_MODEL = Model(_read, _summarise, _start)
+_KNOWN_MODEL = Model(_read_known, _summarise, _start_known)
+
+
+def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noqa: B008
+    """Samples `mu` and `sigma` given data {"y"}. Scheme "walk" takes untuned unit steps."""
+    priors = checked_priors(priors, Priors, signed=("mu_mean", "sigma_loc"))
+    tuned = {"collapsed": collapsed, "leap": leap}
+    walk = {"mu": walk_mu, "sigma": walk_sigma}
+    schemes = {
+        "tuned": Sampler(_MODEL, priors, tuned, tuple(tuned), warmup=100),
+        "walk": Sampler(_MODEL, priors, walk, tuple(walk), warmup=500),
+    }
+    return choose("scheme", scheme, schemes)
+
+
+def known_sampler(priors: KnownPriors = KnownPriors()) -> Sampler:  # noqa: B008
+    """Draws `mu` given data {"y"} and a known sigma."""
+    priors = checked_priors(priors, KnownPriors, signed=("mu_mean",))
+    return Sampler(_KNOWN_MODEL, priors, {"mu": conjugate}, ("mu",), warmup=0)

@@ -1,0 +1,175 @@
+"""The rugby model's data, state and the pieces that both of its schemes use.
+
+A side scores Poisson(exp(mu + home [if at home] + att[side] - deff[opponent])) points, and att
+and deff each sum to zero (Baio & Blangiardo 2010). Attack and defence differ only in a sign, so
+most pieces take a `side`: ATTACK or DEFENCE.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from reference_samplers.arrays import centre, of_replicate
+from reference_samplers.compiling import jitable
+from reference_samplers.driver import Model, Shapes
+from reference_samplers.effects import draw_sd
+from reference_samplers.inputs import Fields, same_rows
+
+MU, HOME, SD, EFFECTS = 0, 1, 2, 4
+"""The flat state: mu, home, each side's sd at `SD + side`, then att and deff."""
+
+ATTACK, DEFENCE = 0, 1
+
+
+class Priors(NamedTuple):
+    mu_mean: float = 0.0
+    mu_sd: float = 10.0
+    home_mean: float = 0.0
+    home_sd: float = 10.0
+    var_shape: float = 2.0
+    var_scale: float = 1.0
+
+
+class Data(NamedTuple):
+    teams: int
+    home_points: float
+    away_points: float
+    fixtures: np.ndarray
+    """A row for each pairing: host and guest."""
+    results: np.ndarray
+    """A row for each pairing: matches played, the host's points and the guest's."""
+    points: np.ndarray
+    """By side and team: points scored, and points conceded."""
+    scratch: np.ndarray
+    """Two rows of working space, with an entry for each team."""
+
+
+def _read(fields: Fields) -> tuple[tuple, Shapes]:
+    names = ("home_team", "away_team", "home_score", "away_score")
+    arrays = {name: fields.counts(name) for name in names}
+    same_rows(**arrays)
+    hosts, guests = arrays["home_team"], arrays["away_team"]
+    if (hosts == guests).any():
+        raise ValueError("a team cannot play itself")
+    teams = int(max(hosts.max(), guests.max())) + 1
+    if "n_teams" in fields:
+        stated = fields.counts("n_teams", 0)
+        if stated.min() < max(teams, stated.max()):
+            raise ValueError(f"n_teams must be one number, and at least {teams} for these matches")
+        teams = int(stated[0])
+    scalars: Shapes = dict.fromkeys(("mu", "home", "sd_att", "sd_def"), ())
+    return (*arrays.values(), teams), {**scalars, "att": (teams,), "deff": (teams,)}
+
+
+def _prepare(raw: tuple, replicate: int, priors: Priors) -> Data:
+    hosts, guests = of_replicate(raw[0], replicate), of_replicate(raw[1], replicate)
+    home_score, away_score = of_replicate(raw[2], replicate), of_replicate(raw[3], replicate)
+    teams = raw[4]
+    merge = teams * teams < len(hosts)  # Then a table of every pairing is the shorter list.
+    rows = teams * teams if merge else len(hosts)
+    fixtures, results = np.zeros((rows, 2), np.uint32), np.zeros((rows, 3))
+    points = np.zeros((2, teams))
+    home_points = away_points = 0.0
+    for match in range(len(hosts)):
+        host, guest = int(hosts[match]), int(guests[match])
+        row = host * teams + guest if merge else match
+        fixtures[row, 0], fixtures[row, 1] = host, guest
+        results[row, 0] += 1.0
+        results[row, 1] += home_score[match]
+        results[row, 2] += away_score[match]
+        points[ATTACK, host] += home_score[match]
+        points[DEFENCE, guest] += home_score[match]
+        points[ATTACK, guest] += away_score[match]
+        points[DEFENCE, host] += away_score[match]
+        home_points += home_score[match]
+        away_points += away_score[match]
+    return Data(teams, home_points, away_points, fixtures, results, points, np.zeros((2, teams)))
+
+
+def _start(data: Data, priors: Priors, rng: np.random.Generator) -> np.ndarray:
+    state = rng.normal(0.0, 0.3, EFFECTS + 2 * data.teams)
+    state[MU] += math.log((data.home_points + data.away_points + 1) / data.results[:, 0].sum() / 2)
+    state[SD:EFFECTS] = 0.5 * np.exp(2 * state[SD:EFFECTS])
+    effects = state[EFFECTS:].reshape(2, -1)
+    effects -= effects.mean(axis=1, keepdims=True)
+    return state
+
+
+MODEL = Model(_read, _prepare, _start)
+
+
+@jitable
+def sign_of(side: int) -> float:
+    """How a side's effect enters the log rate."""
+    return 1.0 - 2.0 * side
+
+
+@jitable
+def effects_of(side: int, state: np.ndarray) -> np.ndarray:
+    """A view of att or deff."""
+    teams = (len(state) - EFFECTS) // 2
+    return state[EFFECTS + side * teams : EFFECTS + (side + 1) * teams]
+
+
+@jitable
+def _fill_strengths(side: int, state: np.ndarray, data: Data) -> float:
+    """Puts the side's factors of the rates in its row of scratch, scaled so that none overflows.
+
+    Returns the log of the scale.
+    """
+    first, sign = EFFECTS + side * data.teams, sign_of(side)
+    peak = -math.inf
+    for team in range(data.teams):
+        peak = max(peak, sign * state[first + team])
+    for team in range(data.teams):
+        data.scratch[side, team] = math.exp(sign * state[first + team] - peak)
+    return peak
+
+
+@jitable
+def log_exposures(side: int, state: np.ndarray, data: Data) -> np.ndarray:
+    """The log of each team's expected points for or against, without mu and its own effect.
+
+    The result is a row of scratch, good until the next piece is called.
+    """
+    other, scratch = 1 - side, data.scratch
+    peak = _fill_strengths(other, state, data)
+    advantage = math.exp(state[HOME])
+    as_host, as_guest = (advantage, 1.0) if side == ATTACK else (1.0, advantage)
+    for team in range(data.teams):
+        scratch[side, team] = 0.0
+    for row in range(len(data.fixtures)):
+        host, guest, played = data.fixtures[row, 0], data.fixtures[row, 1], data.results[row, 0]
+        scratch[side, host] += played * as_host * scratch[other, guest]
+        scratch[side, guest] += played * as_guest * scratch[other, host]
+    for team in range(data.teams):
+        scratch[side, team] = math.log(scratch[side, team]) + peak
+    return scratch[side]
+
+
+@jitable
+def venue_log_exposures(state: np.ndarray, data: Data) -> tuple[float, float]:
+    """The logs of all expected home points and all away points, without mu and home."""
+    peak = _fill_strengths(ATTACK, state, data) + _fill_strengths(DEFENCE, state, data)
+    at_home = away = 0.0
+    for row in range(len(data.fixtures)):
+        host, guest, played = data.fixtures[row, 0], data.fixtures[row, 1], data.results[row, 0]
+        at_home += played * data.scratch[ATTACK, host] * data.scratch[DEFENCE, guest]
+        away += played * data.scratch[ATTACK, guest] * data.scratch[DEFENCE, host]
+    return math.log(at_home) + peak, math.log(away) + peak
+
+
+@jitable
+def recentre(side: int, state: np.ndarray) -> None:
+    """Moves the mean of a side's effects into mu, which changes no rate."""
+    state[MU] += sign_of(side) * centre(effects_of(side, state))
+
+
+@jitable
+def variances(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    """Conjugate draws. Effects that sum to zero have one degree of freedom fewer."""
+    for side in range(2):
+        effects, shape, scale = effects_of(side, state), priors.var_shape, priors.var_scale
+        state[SD + side] = draw_sd(state[SD + side], effects, data.teams - 1, shape, scale, rng)
+    return 1.0
