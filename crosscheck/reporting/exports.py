@@ -51,9 +51,9 @@ def _spreadsheet_text(text: str) -> str:
 
 def junit_xml(run: RunResult) -> str:
     """A suite a subject and a case a check."""
-    root = ElementTree.Element("testsuites", name="crosscheck", time=f"{run.seconds or 0:.3f}")
+    root = ElementTree.Element("testsuites", name="crosscheck", time=f"{run.seconds:.3f}")
     for subject in run.subjects or [SubjectResult("crosscheck", [])]:
-        suite = _add(root, "testsuite", name=subject.name, time=f"{subject.seconds or 0:.3f}")
+        suite = _add(root, "testsuite", name=subject.name, time=f"{subject.seconds:.3f}")
         properties = _add(suite, "properties")
         _add(properties, "property", name="seed", value=run.seed)
         _add(properties, "property", name="repeat", value=wording.repeat(run, subject))

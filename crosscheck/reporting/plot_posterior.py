@@ -58,7 +58,9 @@ def _forest(canvas: Canvas, subject: SubjectResult, names: list[str]) -> Iterato
     sides = estimates.sides(subject)
     absent = Estimate(None, None)
     values = {
-        key: np.array([side.estimates.get(n, absent).quantiles or [None] * 5 for n in names], float)
+        key: np.array(
+            [side.estimates.get(n, absent).quantiles or [np.nan] * 5 for n in names], float
+        )
         for key, side in sides.items()
     }
     values = {key: table for key, table in values.items() if np.isfinite(table).any()}
@@ -129,7 +131,7 @@ def _densities(
     pooled = np.concatenate(list(samples.values()))
     support = np.unique(pooled)
     discrete = support.size <= 30
-    grid = np.linspace(*np.quantile(pooled, [0.002, 0.998]), 80)
+    grid = np.linspace(np.quantile(pooled, 0.002), np.quantile(pooled, 0.998), 80)
     axes = canvas.start()
     for key, sample in samples.items():
         style: dict[str, Any] = {"color": COLOURS[key], "linestyle": _DASHES[key]}

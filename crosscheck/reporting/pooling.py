@@ -20,7 +20,7 @@ POOLED_STATISTICS = ("mean", "sd")
 DEGREES_OF_FREEDOM = 50
 # A right sampler's z-score is not centred exactly: on a skewed quantity the estimate and its
 # error move together. Summed over enough runs that would be flagged, so this much is forgiven.
-ALLOWED_DRIFT = 0.25
+ALLOWED_DRIFT = 0.15
 # The normal approximation is poor far in the tail, so no single run may count for more.
 LARGEST_SCORE = 3.0
 # Precision of the mixture over the size of the bias; it suits a drift of about 0.7 errors a run.

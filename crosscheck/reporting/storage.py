@@ -6,6 +6,7 @@ import functools
 import json
 import math
 import os
+import sys
 import tempfile
 import types
 import typing
@@ -22,6 +23,7 @@ REPORT_FILE = "report.json"
 EARLIER_FOLDER = "earlier"
 
 StrPath = str | os.PathLike[str]
+_NUMBER = float | None
 
 
 def subject_to_json(subject: SubjectResult) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def load_run(folder_or_json: StrPath) -> RunResult:
     if path.is_dir():
         path /= REPORT_FILE
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(path.read_bytes(), parse_constant=lambda name: None)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
@@ -89,15 +91,15 @@ def new_run_folder(root: StrPath) -> Path:
 
 def ensure_writable(folder: StrPath) -> None:
     """Refuse, before any work is done, a folder that a new run could not be saved in."""
-    path = Path(folder).absolute()
+    path = Path(os.path.abspath(folder))
     if os.path.exists(path / REPORT_FILE):
         raise InputError(f"{folder} already holds a report: choose another folder")
     nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
     try:
         # The missing levels are tried inside a scratch folder, so that nothing is left behind.
         with tempfile.TemporaryDirectory(dir=nearest, prefix=".probe-") as scratch:
-            trial = Path(scratch) / path.relative_to(nearest).name
-            trial.mkdir(exist_ok=True)
+            trial = Path(scratch) / path.relative_to(nearest)
+            trial.mkdir(parents=True, exist_ok=True)
             _write_durably(trial / REPORT_FILE, "{}")
     except OSError as error:
         raise _unwritable(folder, error) from error
@@ -154,7 +156,7 @@ def _encode(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): _encode(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
-        return {name: _encode(getattr(value, name)) for name in _field_types(type(value))}
+        return {f.name: _encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return str(value)  # such as a path among the settings
 
 
@@ -163,22 +165,25 @@ _field_types = functools.cache(typing.get_type_hints)
 
 @functools.cache
 def _type_parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
-    return typing.get_origin(kind), typing.get_args(kind)
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (list, dict):  # whose non-finite numbers were written as null
+        arguments = tuple(_NUMBER if item is float else item for item in arguments)
+    return origin, arguments
 
 
 def _decode(value: Any, kind: Any, where: str) -> Any:
-    """Build `kind` from parsed JSON. Unknown keys are ignored, and any float may be null."""
-    if kind is Any or (kind is float and value is None):
+    """Build `kind` from parsed JSON. Unknown keys are ignored."""
+    if kind is Any:
         return value
-    if kind is float and type(value) in (int, float):
-        return value if math.isfinite(value) else None
+    if kind is float and type(value) is int and abs(value) <= sys.float_info.max:
+        return float(value)
     origin, arguments = _type_parts(kind)
     if type(value) is kind or (origin is Literal and value in arguments):
         return value
     if origin is types.UnionType:  # always `X | None`
         return None if value is None else _decode(value, arguments[0], where)
     if origin is list and isinstance(value, list):
-        if arguments[0] is float and set(map(type, value)) == {float}:
+        if arguments[0] == _NUMBER and set(map(type, value)) == {float}:
             return value  # the bulk of a file
         return [_decode(item, arguments[0], f"{where}[{i}]") for i, item in enumerate(value)]
     if origin is dict and isinstance(value, dict):

@@ -8,6 +8,8 @@ from crosscheck.results import CheckResult, Estimate, Finding, RunResult, Side, 
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 STATISTICS = ("mean", "sd", "2.5%", "25%", "50%", "75%", "97.5%")
 ERROR = 0.015
+AWKWARD = '=cmd|"><script>x</script> [bold]a[/b] [l](u) *b* _c_ `d` &amp; \x1b[31m\x00\udcff'
+AWKWARD_AS_SHOWN = AWKWARD.encode("unicode_escape").decode()
 
 
 def comparison(name, quantities, rng, shift=0.0):
@@ -138,3 +140,26 @@ def run(*subjects, seed=0, day=1, **fields):
         "settings": {"alpha": 0.001},
     }
     return RunResult(list(subjects), seed=seed, **(defaults | fields))
+
+
+def awkward_run():
+    """A failing run in which every piece of text that a user supplies looks like markup."""
+    result = subject(AWKWARD, shift=0.2, quantities=[AWKWARD, "<i>$\\x$", "均值"])
+    result.description = result.repeat = result.sides["reference"].label = AWKWARD
+    result.acceptance = {AWKWARD: 0.5}
+    result.predictive = {AWKWARD: result.predictive["y"]}
+    result.checks[-1].details["paths"][0]["label"] = AWKWARD
+    result.checks[-1].details["blamed"] = [AWKWARD]
+    for check in result.checks:
+        check.reason = check.precision = AWKWARD
+    texts = {"versions": {AWKWARD: AWKWARD}, "settings": {AWKWARD: [AWKWARD]}, "commit": AWKWARD}
+    return run(result, command=AWKWARD + "\n```\n# more", **texts)
+
+
+def night(seed, errors=0.0, check="exact", fingerprint="abc", **fields):
+    """A subject with one check, whose `mu` is off by so many standard errors."""
+    result = comparison(check, ["mu", "tau"], np.random.default_rng(seed), errors * ERROR)
+    sides = {"subject": Side("sampler", ess_per_second=5000.0 + seed)}
+    return SubjectResult(
+        "model", [result], seed=seed, fingerprint=fingerprint, sides=sides, **fields
+    )

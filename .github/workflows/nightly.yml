@@ -1,0 +1,70 @@
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+# One at a time, because each run adds to the history that the last one saved.
+concurrency:
+  group: nightly
+
+jobs:
+  nightly:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - name: Restore the history
+        id: history
+        uses: actions/cache/restore@v4
+        with:
+          path: |
+            reports/*
+            !reports/README.md
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: history-
+      - name: Check every sampler
+        timeout-minutes: 100
+        run: |
+          touch "$RUNNER_TEMP/started"
+          make nightly
+      - name: Save the history
+        if: ${{ !cancelled() && steps.history.outcome == 'success' }}
+        uses: actions/cache/save@v4
+        with:
+          path: |
+            reports/*
+            !reports/README.md
+          key: ${{ steps.history.outputs.cache-primary-key }}
+      - name: Write the job summary
+        id: tonight
+        if: ${{ !cancelled() }}
+        run: |
+          report=$(find reports -mindepth 2 -maxdepth 2 -name report.md -newer "$RUNNER_TEMP/started" -print -quit)
+          if [ -z "$report" ]; then
+            echo "The run stopped before it wrote a report." >> "$GITHUB_STEP_SUMMARY"
+            exit 1
+          fi
+          echo "folder=$(dirname "$report")" >> "$GITHUB_OUTPUT"
+          {
+            cat "$report"
+            printf '\n## History\n\n'
+            .venv/bin/crosscheck history | sed 's/^/    /'
+          } >> "$GITHUB_STEP_SUMMARY"
+      - name: Upload the report
+        if: ${{ !cancelled() && steps.tonight.outputs.folder }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: report-${{ github.run_attempt }}
+          path: |
+            ${{ steps.tonight.outputs.folder }}
+            reports/index.html
