@@ -35,11 +35,13 @@ def run(args: argparse.Namespace) -> int:
     history = read_history(args.folder)
     storage.write_files(args.folder, {"index.html": history_page(history)}, keep_earlier=False)
 
-    rows = table("run", "verdict", "samplers")
-    for entry in [*history.unreadable, *history.finished[-RUNS_SHOWN:]]:
-        outcome = wording.tally(entry.run) if entry.run else entry.problem
-        rows.add_row(plain(entry), verdict_text(entry.verdict), plain(outcome))
-    lines = [plain(failure) for failure in history.failures]
+    rows = table("run", "commit", "verdict", "samplers")
+    for entry in history.finished[-RUNS_SHOWN:]:
+        name, commit = plain(entry.folder.name), plain(entry.commit)
+        tally = wording.tally(entry.run) if entry.run else ""
+        rows.add_row(name, commit, verdict_text(entry.verdict), plain(tally))
+    lines = [plain(f"{e} is {e.verdict}: {e.problem}", "yellow") for e in history.unreadable]
+    lines += [plain(failure) for failure in history.failures]
     lines += [plain(f"BIAS in {history.describe_bias(p)}", "bold red") for p in history.flagged]
     if not history.flagged:
         longest = max((len(pool.seeds) for pool in history.pools), default=0)

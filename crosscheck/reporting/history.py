@@ -28,9 +28,12 @@ class Entry:
     def subjects(self) -> dict[str, SubjectResult]:
         return {subject.name: subject for subject in self.run.subjects} if self.run else {}
 
+    @property
+    def commit(self) -> str:
+        return wording.short_commit(self.run.commit) if self.run else ""
+
     def __str__(self) -> str:
-        commit = self.run and wording.short_commit(self.run.commit)
-        return self.folder.name + (f" (commit {commit})" if commit else "")
+        return self.folder.name + (f" (commit {self.commit})" if self.commit else "")
 
 
 @dataclass

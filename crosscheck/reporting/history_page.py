@@ -6,10 +6,10 @@ import numpy as np
 
 from crosscheck.reporting import pooling, wording
 from crosscheck.reporting.canvas import (
-    COLOURS,
     FAIL,
     LINE,
     MUTED,
+    REFERENCE,
     SUBJECT,
     Canvas,
     Gallery,
@@ -64,7 +64,7 @@ def _bias(canvas: Canvas, stream: pooling.Stream, threshold: float) -> Iterator[
 
 
 def _speed(canvas: Canvas, history: History, name: str) -> Iterator[Panel]:
-    for key, style in (("subject", "o-"), ("reference", "s--")):
+    for key, colour in (("subject", SUBJECT), ("reference", REFERENCE)):
         points = [
             (number, side.ess_per_second)
             for number, entry in enumerate(history.finished, 1)
@@ -73,7 +73,7 @@ def _speed(canvas: Canvas, history: History, name: str) -> Iterator[Panel]:
         ]
         if points:
             axes = canvas.start(whole_x=True)
-            axes.plot(*np.array(points).T, style, color=COLOURS[key], markersize=3)
+            axes.plot(*np.array(points).T, "o-", color=colour, markersize=3)
             axes.set_ylim(0, 1.1 * max(speed for _, speed in points) or 1)
             whose = "sampler" if key == "subject" else key
             yield canvas.finish(f"Speed of the {whose}", "least ESS per CPU second by run")

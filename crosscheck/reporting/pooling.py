@@ -103,7 +103,10 @@ class Pool:
 
     @property
     def strongest(self) -> Stream:
-        return max(self.streams.values(), key=lambda stream: stream.evidence.max())
+        """Of the streams that have reached the threshold, or else of all, the most suspect now."""
+        evidence = {key: stream.evidence for key, stream in self.streams.items()}
+        ranks = {key: (path.max() >= self.threshold, path[-1]) for key, path in evidence.items()}
+        return self.streams[max(ranks, key=ranks.__getitem__)]
 
     @property
     def flagged(self) -> bool:

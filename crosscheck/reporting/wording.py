@@ -1,5 +1,6 @@
 """The words, numbers and orderings that every form of a report shares."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 
@@ -48,8 +49,13 @@ def difference(finding: Finding) -> str:
     """Such as ``+0.102 +/- 0.011 sd``."""
     if finding.difference is None:
         return MISSING
-    error = "" if finding.error is None else f" +/- {finding.error:.2g}"
-    return f"{finding.difference:+.3g}{error} {unit(finding.statistic)}"
+    size = f"{finding.difference:+.3g}"
+    if finding.error and 1e-6 < finding.error < 10 and abs(finding.difference) < 1e6:
+        places = 1 - math.floor(math.log10(finding.error))  # two digits of the error
+        size = f"{finding.difference:+.{places}f} +/- {finding.error:.{places}f}"
+    elif finding.error is not None:
+        size += f" +/- {finding.error:.2g}"
+    return f"{size} {unit(finding.statistic)}"
 
 
 def unit(statistic: str) -> str:

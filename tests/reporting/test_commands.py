@@ -56,7 +56,7 @@ def test_damaged_and_unfinished_runs_are_listed_and_hide_no_other(tmp_path, comm
     status, text = command("history", tmp_path)
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert status == 0
-    for words in ("cut damaged", "stopped unfinished", "good #1 (commit 0000001abc) pass"):
+    for words in ("cut is damaged", "stopped is unfinished", "good #1 0000001abc pass"):
         assert words in text
     assert "unrelated" not in text
     assert "good%20%231/report.html" in page
