@@ -77,7 +77,7 @@ def categories(labels: Iterable[str]) -> tuple[np.ndarray, list[str], list[str]]
     labels = list(labels)
     spellings: dict[str, list[str]] = {}
     for label, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0])):
-        spellings.setdefault(fold(label), []).append(label)
+        spellings.setdefault(fold(label).rstrip("."), []).append(label)
     numbered = all(key.isdecimal() for key in spellings)
     keys = sorted(spellings, key=lambda key: (len(key) if numbered else 0, key))
     groups = [spellings[key] for key in keys]

@@ -3,6 +3,7 @@
 In every loader `path=None` reads the shipped file, and `columns` maps a role to a column's name.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import resources
@@ -14,7 +15,8 @@ import pandas as pd
 from crosscheck.catalog.columns import Roles, categories
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError
-from crosscheck.files.names import counted, fold, listing
+from crosscheck.files.names import counted, fold, listing, near_miss
+from crosscheck.files.rows import NOT_NUMBERS
 from crosscheck.files.table import Table, counts_rows, read_table
 
 Source = str | Path | None
@@ -48,12 +50,19 @@ _PUBLISHED_LABELS = {
 
 
 @dataclass(frozen=True, eq=False)
+class Season:
+    name: str  # empty if the file names none
+    played: np.ndarray  # which of the data's matches belong to it
+    unplayed: list[tuple[int, int]]
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     data: Arrays
     coords: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what to tell the user about the reading
     unplayed: list[tuple[int, int]] = field(default_factory=list)  # (home, away) team indices
-    seasons: list[str] = field(default_factory=list)  # those that the matches come from
+    season: Season | None = None  # the latest one that was read
 
 
 def _read(path: Source, shipped: str) -> Table:
@@ -113,6 +122,8 @@ def load_epil(
     roles = Roles(table, EPIL_ROLES, columns)
     y = table.counts(roles["y"])
     group, groups, spellings = categories(table.labels(roles["group"]))
+    no_group = [fold(name) in NOT_NUMBERS or re.fullmatch(r"#\D.*", name) for name in groups]
+    table.refuse(np.array(no_group, bool)[group], roles["group"], "{value} names no group")
     design = {"intercept": np.ones(len(table))}
     if "covariates" in roles.chosen:
         for name in filter(str.strip, roles.chosen["covariates"].split(",")):
@@ -145,7 +156,7 @@ def load_rugby(
     roles = Roles(table, RUGBY_ROLES, columns)
     if season is None:
         season = SHIPPED_SEASON if path is None else "all"
-    matches, seasons = _select_season(table, roles, str(season))
+    matches, seasons, latest = _select_season(table, roles, str(season))
 
     sides = [roles["home_team"], roles["away_team"]]
     codes, teams, spellings = categories(np.concatenate([matches.labels(i) for i in sides]))
@@ -171,25 +182,46 @@ def load_rugby(
     detail = f"{counted(len(played), 'match', 'matches')} between {len(teams)} teams"
     if seasons:
         detail += f" in {seasons[0] if len(seasons) == 1 else counted(len(seasons), 'season')}"
-    notes = _notes(table, detail) + spellings
+    notes = _notes(table, detail) + spellings + _likely_typos(codes, teams)
     if unplayed.any():
         notes.append(f"Left out of the fit: {counted(int(unplayed.sum()), 'unplayed fixture')}.")
     if idle := sorted(set(codes) - set(data["home_team"]) - set(data["away_team"])):
         notes.append(f"No match played yet, so no data on: {listing(teams[i] for i in idle)}.")
-    fixtures = list(zip(home[unplayed].tolist(), away[unplayed].tolist(), strict=True))
-    return Dataset(data, {"team": teams}, notes, fixtures, seasons)
+
+    def fixtures(rows: np.ndarray) -> list[tuple[int, int]]:
+        return list(zip(home[rows].tolist(), away[rows].tolist(), strict=True))
+
+    last = Season(seasons[-1] if seasons else "", latest[~unplayed], fixtures(latest & unplayed))
+    return Dataset(data, {"team": teams}, notes, fixtures(unplayed), last)
 
 
-def _select_season(table: Table, roles: Roles, season: str) -> tuple[Table, list[str]]:
-    if fold(season) == "all":
-        column = roles.find("season")
-        if column is None:
-            return table, []
-        return table, categories(table.where(~table.missing(column)).labels(column))[1]
-    codes, seasons, _ = categories(table.labels(roles["season"]))
+def _likely_typos(codes: np.ndarray, teams: list[str]) -> list[str]:
+    appearances = np.bincount(codes)
+    regulars = [teams[i] for i in np.flatnonzero(appearances > 2)]
+    rare = [teams[i] for i in np.flatnonzero(appearances == 1)[:10]]
+    return [
+        f"{team!r} appears once and is read as a team of its own. Is it {close!r}?"
+        for team in rare
+        if (close := near_miss(team, regulars))
+    ]
+
+
+def _select_season(table: Table, roles: Roles, season: str) -> tuple[Table, list[str], np.ndarray]:
+    """The chosen matches, their seasons, and which of them are in the latest."""
+    everything = fold(season) == "all"
+    column = roles.find("season") if everything else roles["season"]
+    if column is None or (everything and table.missing(column).all()):
+        return table, [], np.ones(len(table), bool)
+    if everything:
+        latest = table.missing(column)  # fixtures added with no season are the latest
+        codes, seasons, _ = categories(table.where(~latest).labels(column))
+        latest[~latest] = codes == len(seasons) - 1
+        return table, seasons, latest
+    codes, seasons, _ = categories(table.labels(column))
     for code, name in enumerate(seasons):
         if fold(name) == fold(season):
-            return table.where(codes == code), [name]
+            chosen = table.where(codes == code)
+            return chosen, [name], np.ones(len(chosen), bool)
     raise InputError(f"{table.path}: no season {season!r}; it has {listing(seasons, most=200)}")
 
 

@@ -37,9 +37,14 @@ def are_positions(labels: Sequence[str]) -> bool:
     return numbers[0] in (0, 1) and numbers == list(range(numbers[0], numbers[0] + len(labels)))
 
 
+def is_element(column: str) -> bool:
+    return bool(_BRACKETED.fullmatch(column) or _SUFFIXED.fullmatch(column))
+
+
 def _split(column: str) -> tuple[str, Index]:
     if match := _BRACKETED.fullmatch(column):
-        parts = next(csv.reader([match[2].replace("][", ",")], skipinitialspace=True))
+        inside = match[2] if '"' in match[2] else match[2].replace("][", ",")
+        parts = next(csv.reader([inside], skipinitialspace=True))
         return match[1], tuple(part.strip() for part in parts)
     if match := _SUFFIXED.fullmatch(column):
         return match[1], tuple(re.findall("[0-9]+", match[2] or match[3]))

@@ -15,7 +15,7 @@ from crosscheck.files.names import listing
 
 CHAIN = (".chain", "chain", "chain__", "chain_id")
 ORDER = (".iteration", "iteration", "iter", "iter__", ".draw", "draw", "draw__")
-DIVERGING = ("divergent__", "diverging")
+DIVERGING = ("divergent__", "divergent", "diverging")
 WARM_UP = ("warmup", "warmup__", "tune", "tuning")
 _ROW_NUMBER = re.compile(r"index|row|id|x|#|\.\.\.1")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 def tidy(name: str) -> str:
     """The name without stray spaces, and with its accents in one Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", name.replace("\u200b", "")).split())
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\0\u200b\ufeff]", "", name)).split())
 
 
 def fold(name: str) -> str:

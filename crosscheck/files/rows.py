@@ -20,7 +20,9 @@ from crosscheck.files.limits import MAX_DATA_BYTES, check_limit
 
 HEAD_ROWS = 50  # the header is looked for this far down, comments and blank rows aside
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
+NOT_NUMBERS = MISSING | {"inf", "+inf", "-inf", "infinity", "-infinity"}
 
+_WIDE_HEAD_ROWS = 8  # enough to find the delimiter when lines are very long
 _COMMENT = re.compile(r"#(\s|#|$)")  # not "#N/A", nor a column called "#"
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _NO_DELIMITER = "\x1f"
@@ -64,7 +66,8 @@ class TextRows:
         self.ends_mid_line = False
         lines = self._content()
         head = list(itertools.islice(lines, HEAD_ROWS))
-        self.delimiter = self._find_delimiter(head)
+        wide = any(len(line) > 50_000 for _, line in head)
+        self.delimiter = self._find_delimiter(head[:_WIDE_HEAD_ROWS] if wide else head)
         self._lines = itertools.chain(head, lines)
 
     def __iter__(self) -> Iterator[Row]:
@@ -101,8 +104,9 @@ class TextRows:
 
     def _find_delimiter(self, head: list[Line]) -> str:
         # Commas come late because they also mark decimals and separate indices.
-        for delimiter in "\t;|, ":
-            rows = list(self.split(head, delimiter, strict=False))
+        splits = {mark: list(self.split(head, mark, strict=False)) for mark in "\t;|, "}
+        for delimiter in sorted(splits, key=lambda mark: -_fit(splits[mark]) * (mark != " ")):
+            rows = splits[delimiter]
             if 2 * sum(len(row.cells) > 1 for row in rows) <= len(rows):
                 continue
             text = list(itertools.takewhile(lambda row: not row.has_number, rows))
@@ -116,7 +120,7 @@ class TextRows:
 
 
 def workbook_rows(path: Path) -> tuple[list[Row], list[str]]:
-    """The rows of the first sheet that has any, and the names of all such sheets."""
+    """The rows of the first sheet with numbers, and the names of the sheets, that one first."""
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
@@ -130,26 +134,40 @@ def workbook_rows(path: Path) -> tuple[list[Row], list[str]]:
     except Exception as error:  # a damaged workbook fails in any of its zip and XML layers
         raise InputError(f"{path}: not a readable .xlsx workbook ({error!r:.80})") from None
     names = [name for name, sheet in sheets.items() if not sheet.empty]
+    names.sort(key=lambda name: not any(is_number(str(c)) for c in sheets[name].to_numpy().flat))
     cells = sheets[names[0]].fillna("#error").to_numpy().tolist() if names else []
     rows = itertools.starmap(Row, enumerate(cells, 1))
     return [row for row in rows if row.filled], names
 
 
-def find_header(head: list[Row]) -> int | None:
-    """Where the header is: the fullest row without numbers, and of equals the one nearest the data.
+def _fit(rows: list[Row]) -> int:
+    """How many numbers there are in rows as wide as a header of several names."""
+    position = find_header(rows)
+    if position is None or (width := len(rows[position].cells)) < 2:
+        return 0
+    return sum(sum(map(is_number, row.cells)) for row in rows if len(row.cells) == width)
 
-    None if that would leave a row of data above it.
-    """
+
+def _is_title(row: Row, below: Row) -> bool:
+    """For two equally full rows of text: whether the second is the header, not a spoilt value."""
+    above, words = (" ".join(r.cells).casefold().split() for r in (row, below))
+    if any(word in NOT_NUMBERS or word[0] == "#" or is_number(word[0]) for word in words):
+        return False
+    return below.number > row.number + 1 or len(above) > len(words)
+
+
+def find_header(head: list[Row]) -> int | None:
+    """Where the header is: the fullest row without numbers. None if data come before that."""
     fullness = [0 if row.has_number else row.filled for row in head]
     if not any(fullness):
         return None
     position = fullness.index(max(fullness))
-    for later in range(position + 1, len(head)):
-        cells = [cell.strip().casefold() for cell in head[later].cells if cell.strip()]
-        if not fullness[later] or all(c in MISSING or is_number(c[0]) for c in cells):
-            break
-        if fullness[later] == fullness[position] and later + 1 < len(head):
-            position = later
+    if fullness[position] == 1:  # in a single column a title is as full as the header
+        for later in range(position + 1, len(head) - 1):
+            if fullness[later] and _is_title(head[position], head[later]):
+                position = later
+            elif not fullness[later]:
+                break
     if any(row.has_number and row.filled >= fullness[position] for row in head[:position]):
         return None
     return position

@@ -26,6 +26,7 @@ from crosscheck.files.rows import (
 
 BLOCK_CELLS = 500_000  # held as text at one time
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_EXPONENT = re.compile(r"[0-9](\.[0-9]+)?[eE][-+][0-9]{2}")
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 
 
@@ -67,6 +68,9 @@ class Table:
     def labels(self, column: int) -> np.ndarray:
         labels = np.array([tidy(cell) for cell in self.cells[column]], dtype=object)
         self.refuse(labels == "", column, "the cell is empty")
+        if all(map(is_number, labels)):  # 7, 7.0 and 7E+00 are one patient
+            plain = [re.sub(r"^(\d+)[.,]0+$", r"\1", label) for label in labels]
+            labels[:] = [f"{float(x):.15g}" if _EXPONENT.fullmatch(x) else x for x in plain]
         return labels
 
     def matrix(self, columns: Sequence[int]) -> np.ndarray:
@@ -175,8 +179,12 @@ def _take_header(path: Path, head: list[Row], text: TextRows | None) -> tuple[li
         parts = [row.cells[0].partition(",") for row in body]
         if all(part[1] for part in parts) and counts_rows([part[0] for part in parts]):
             raise InputError(f"{path}: row numbers or decimal commas? Name every column")
-    while len(names) > 1 and not names[-1]:
-        names.pop()
+    while (
+        len(names) > 1
+        and not names[-1]
+        and not any("".join(row.cells[len(names) - 1 :]).strip() for row in body)
+    ):
+        names.pop()  # left by delimiters at the ends of lines
     return names, start
 
 
@@ -232,6 +240,9 @@ def read_table(path: str | Path) -> Table:
     table = replace(blocks[-1], cells=pd.concat([block.cells for block in blocks]))
     if inside := [number for number, _ in table.comments if number > table.cells.index[0]]:
         table.notes.append(f"Left out {counted(len(inside), 'comment')}, from row {inside[0]}.")
+    gaps = table.cells.index[-1] - table.cells.index[0] + 1 - len(table) - len(inside)
+    if gaps and len(table.header) == 1:  # here a blank row may be a missing value
+        table.notes.append(f"Left out {counted(gaps, 'blank row')}.")
     if fold(table.cells.iat[-1, 0]).rstrip(":") in ("total", "totals", "sum", "mean", "average"):
         raise table.error(len(table) - 1, 0, "{value} looks like a summary row; delete it")
     return table

@@ -10,13 +10,13 @@ import numpy as np
 from crosscheck.draws import Draws
 from crosscheck.errors import InputError
 from crosscheck.files import limits
+from crosscheck.files.elements import is_element
 from crosscheck.files.frames import CHAIN, from_rows, is_ignored, plain_name
 from crosscheck.files.names import fold, listing
-from crosscheck.files.rows import MISSING, Line, is_number
+from crosscheck.files.rows import NOT_NUMBERS, Line, is_number
 from crosscheck.files.table import Table, read_blocks
 
 _FLAGS = {"false": 0.0, "true": 1.0}
-_NOT_FINITE = (MISSING - {"", "-"}) | {"inf", "+inf", "-inf", "infinity", "-infinity"}
 
 
 class SummaryTableError(InputError):
@@ -41,7 +41,7 @@ def _sort_columns(table: Table, names: list[str]) -> tuple[list[int], ...]:
             numbers.append(column)
             continue
         words = {cell.strip().casefold() for cell in cells}
-        if words & _NOT_FINITE or (words == {""} and "[" in name):
+        if words & NOT_NUMBERS - {"", "-"} or (words == {""} and is_element(name)):
             numbers.append(column)  # to be refused, with its place
         elif words <= _FLAGS.keys():
             flags.append(column)

@@ -52,7 +52,7 @@ def check_draws_suffix(path: Path) -> None:
 
 
 def _quoted(label: str) -> str:
-    return '"' + label.replace('"', '""') + '"' if re.search('[,"]', label) else label
+    return '"' + label.replace('"', '""') + '"' if re.search(r'[,"[\]]', label) else label
 
 
 def _header(path: Path, draws: Draws) -> list[str]:
