@@ -104,8 +104,8 @@ def simulate_standings(
     if season.unplayed:
         for fixture, result in zip(played, np.transpose(scores), strict=True):
             record(fixture, result)
-    for fixture in to_play:
-        record(fixture, _play(posterior, *fixture, rng))
+    for home, away in to_play:
+        record((home, away), _play(posterior, home, away, rng))
 
     teams = np.unique(played + season.unplayed)
     lots = rng.random((len(teams), seasons))

@@ -110,16 +110,13 @@ def align(draws: Draws, shapes: Mapping[str, tuple], axes: Mapping[str, Axes]) -
     for name, source in shared.items():
         values, shape = draws[source], tuple(shapes[name])
         given = draws.axes.get(source) or [None] * (values.ndim - 2)
-        wanted = [
+        wanted: list[Labels] = [
             None if axis is None else [str(label) for label in axis]
             for axis in axes.get(name) or [None] * len(shape)
         ]
         aligned.arrays[name] = _fit(source, values, given, shape, wanted, source in draws.numbered)
         if len(given) == len(wanted):
-            wanted = [
-                want or (have and list(have)) or None
-                for want, have in zip(wanted, given, strict=True)
-            ]
+            wanted = [want or have for want, have in zip(wanted, given, strict=True)]
         if any(wanted):
             aligned.axes[name] = wanted
         if source != name:

@@ -5,7 +5,8 @@ from pathlib import Path
 from crosscheck.errors import InputError
 
 MAX_BYTES = 4_000_000_000  # a file, a set of files, or what a compressed file unpacks to
-MAX_DATA_BYTES = 200_000_000  # data files and workbooks are held in memory as text
+MAX_DATA_BYTES = 50_000_000  # a data file is held in memory as text, at up to 50 times its size
+MAX_WORKBOOK_BYTES = 200_000_000  # unpacked
 MAX_COLUMNS = 200_000
 MAX_VALUES = 500_000_000  # chains x draws x columns: 4 GB as float64
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from crosscheck.errors import InputError
-from crosscheck.files.limits import MAX_DATA_BYTES, check_limit
+from crosscheck.files.limits import MAX_WORKBOOK_BYTES, check_limit
 
 HEAD_ROWS = 50  # the header is looked for this far down, comments and blank rows aside
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
@@ -124,7 +124,7 @@ def workbook_rows(path: Path) -> tuple[list[Row], list[str]]:
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        check_limit(path, unpacked, MAX_DATA_BYTES, "unpacked bytes")
+        check_limit(path, unpacked, MAX_WORKBOOK_BYTES, "unpacked bytes")
         with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl lacks
             sheets = pd.read_excel(
                 path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"

@@ -83,7 +83,7 @@ def _refuse_copies(parts: dict[Path, Draws]) -> None:
                 continue  # frozen chains are alike, and the checks should get to say so
             digest = hashlib.sha256()
             for values in chain:
-                digest.update(np.ascontiguousarray(values, float))
+                digest.update(values.astype(float).tobytes())
             if (first := seen.setdefault(digest.digest(), path)) != path:
                 raise InputError(f"{first} and {path} hold the same chain: a copy, or one seed")
 

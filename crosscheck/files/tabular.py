@@ -33,7 +33,8 @@ def looks_cut(cells: Sequence[str]) -> bool:
 
 def _sort_columns(table: Table, names: list[str]) -> tuple[list[int], ...]:
     """The columns of numbers, of true and false, of chain names, and of other text."""
-    numbers, flags, chains, text = kinds = ([], [], [], [])  # type: tuple[list[int], ...]
+    kinds: tuple[list[int], ...] = ([], [], [], [])
+    numbers, flags, chains, text = kinds
     for column, (name, cells) in enumerate(zip(names, table.cells.to_numpy().T, strict=True)):
         if is_ignored(name):
             continue
@@ -98,7 +99,11 @@ def read_tabular(path: Path) -> Draws:
             [chain_codes.setdefault(fold(name), len(chain_codes)) for name in table.labels(column)]
             for column in chains
         ]
-        parts = [table.matrix(numbers), *(_flags(table, column) for column in flags), *coded]
+        parts = [
+            table.matrix(numbers),
+            *(_flags(table, column) for column in flags),
+            *map(np.array, coded),
+        ]
         blocks.append(np.column_stack(parts))
         row_numbers.append(table.cells.index.to_numpy())
         size += blocks[-1].size
