@@ -6,9 +6,9 @@ model, and replacing a block compiles that block alone.
 
 import contextlib
 import hashlib
-import os
 import pickle
 import sys
+import types
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +16,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import serialize
+from numba.core import cgutils, serialize, sigutils
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.extending import intrinsic, register_jitable
@@ -26,6 +26,9 @@ _DIGEST_SIZE = hashlib.sha256().digest_size
 
 jitable = register_jitable(error_model="numpy")
 """Marks a plain function as callable from compiled code. Dividing by zero gives inf or NaN."""
+
+inlined = register_jitable(error_model="numpy", forceinline=True)
+"""As `jitable`, for the few innermost functions whose calls cost more than compiling them twice."""
 
 
 def _source_digest() -> bytes:
@@ -47,10 +50,10 @@ class _SourceCache(NullCache):
         self._name = name
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        arguments, _ = numba.core.sigutils.normalize_signature(signature)
+        arguments, _ = sigutils.normalize_signature(signature)
         # The names of two models' tuples can agree, so their modules are part of the key.
         owners = [getattr(kind, "instance_class", type).__module__ for kind in arguments]
-        settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+        settings = (numba.config.OPT, numba.config.BOUNDSCHECK)
         versions = (sys.version, numba.__version__, np.__version__, codegen.magic_tuple())
         key = repr((str(_PACKAGE), str(arguments), owners, settings, versions))
         folder = Path(numba.config.CACHE_DIR or _PACKAGE / "__pycache__")
@@ -93,10 +96,31 @@ def _edited_since_import() -> bool:
 
 def compiled(function: Callable, **options: bool) -> Any:
     """A lazy numba function. It is kept on disk only if all its source is in this package."""
-    dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
-    if function.__module__.startswith(f"{__package__}.") and function.__closure__ is None:
-        dispatcher._cache = _SourceCache(f"{function.__module__}.{function.__qualname__}")
+    jit = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)
+    if not _is_ours(function):
+        # Under a name of its own, its machine code cannot be mistaken for a cached function's.
+        copy = types.FunctionType(
+            function.__code__,
+            function.__globals__,
+            None,
+            function.__defaults__,
+            function.__closure__,
+        )
+        copy.__qualname__ += ".outside"
+        return jit(copy)
+    dispatcher = jit(function)
+    dispatcher._cache = _SourceCache(f"{function.__module__}.{function.__qualname__}")
     return dispatcher
+
+
+def _is_ours(function: Callable) -> bool:
+    """Names alone prove nothing: a wrapper or a copy of one of our functions can carry them."""
+    module = str(function.__module__)
+    return (
+        module.startswith(f"{__package__}.")
+        and function.__closure__ is None
+        and function.__globals__ is vars(sys.modules[module])
+    )
 
 
 def address_of(function: Any) -> int:
@@ -105,9 +129,25 @@ def address_of(function: Any) -> int:
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
+def _borrowed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """`value` without its reference counts, whose atomic updates can cost more than a block."""
+    if isinstance(kind, numba.types.BaseTuple):
+        for index, part in enumerate(kind):
+            item = _borrowed(context, builder, part, builder.extract_value(value, index))
+            value = builder.insert_value(value, item, index)
+    elif isinstance(kind, numba.types.Array | numba.types.NumPyRandomGeneratorType):
+        fields = context.make_helper(builder, kind, value)
+        fields.meminfo = cgutils.get_null_value(fields.meminfo.type)
+        value = fields._getvalue()
+    return value
+
+
 @intrinsic
 def call_at(typing_context: Any, address: Any, like: Any, arguments: Any) -> Any:
-    """Calls the function at `address`, which must take these types and return that of `like`."""
+    """Calls the function at `address`, which must take these types and return that of `like`.
+
+    The arguments are lent, so the caller must keep them alive while it uses the result.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         convention, kinds = context.call_conv, tuple(arguments)
@@ -117,7 +157,7 @@ def call_at(typing_context: Any, address: Any, like: Any, arguments: Any) -> Any
             builder.inttoptr(values[0], pointer),
             like,
             kinds,
-            numba.core.cgutils.unpack_tuple(builder, values[2]),
+            cgutils.unpack_tuple(builder, _borrowed(context, builder, arguments, values[2])),
         )
         with builder.if_then(status.is_error, likely=False):
             convention.return_status_propagate(builder, status)

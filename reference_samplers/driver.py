@@ -75,7 +75,7 @@ class Sampler:
         warmup = whole_number("warmup", warmup, 0)
         _check_generator(rng)
         raw, shapes = self.model.read(Fields(data))
-        prepared = _preparer(self.model.prepare, type(self.priors))(raw, 0, self.priors)
+        prepared = _preparer(self.model.prepare, _type_of(self.priors))(raw, 0, self.priors)
         state = self.model.start(prepared, self.priors, rng)
         addresses = np.array(self._addresses(self.blocks, prepared))
         batch = 1 + _NUMBERS_PER_CALL // (state.size + sum(map(np.size, raw)))
@@ -107,7 +107,7 @@ class Sampler:
             raise ValueError("there are no states")
         raw, shapes = self.model.read(Fields(data, replicates))
         flat = _join(Fields(states, replicates), shapes, replicates)
-        prepare = _preparer(self.model.prepare, type(self.priors))
+        prepare = _preparer(self.model.prepare, _type_of(self.priors))
         example = prepare(raw, 0, self.priors)
         (block,) = self._addresses([block_name], example)
         _step_each(block, address_of(prepare), flat, raw, example, self.priors, rng)
@@ -119,7 +119,7 @@ class Sampler:
 
 
 @functools.cache
-def _preparer(prepare: Callable, priors: type) -> Any:
+def _preparer(prepare: Callable, priors: Any) -> Any:
     """One for each kind of priors, so that each has a single address."""
     return compiled(prepare)
 

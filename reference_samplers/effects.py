@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from reference_samplers.arrays import dot
-from reference_samplers.compiling import jitable
+from reference_samplers.compiling import inlined, jitable
 from reference_samplers.moves import slice_move
 
 # Vague priors put mass on sds that no float can square. The posterior is cut here.
@@ -13,15 +13,7 @@ LARGEST_LOG_SD = 250.0
 _TRIES = 1000
 
 
-@jitable
-def draw_log_gamma(shape: float, rng: np.random.Generator) -> float:
-    """The log of a Gamma(shape, 1) draw, without underflow (Marsaglia & Tsang 2000, section 6)."""
-    if shape > 1.0:
-        return math.log(rng.standard_gamma(shape))
-    return math.log(rng.standard_gamma(shape + 1.0)) - rng.standard_exponential() / shape
-
-
-@jitable
+@inlined
 def _near_mode(count: float, mean: float, precision: float) -> tuple[float, float]:
     """Newton's method for the mode of a log rate. Returns it, and roughly its exponential."""
     rate = count if count > 0.0 else precision
@@ -36,7 +28,45 @@ def _near_mode(count: float, mean: float, precision: float) -> tuple[float, floa
     return point, rate
 
 
-@jitable
+@inlined
+def _under_log_gamma(
+    shape: float, touch: float, precision: float, rng: np.random.Generator
+) -> float:
+    """The log of a Gamma(shape, 1) draw, tilted by a normal factor about `touch`; NaN on failure.
+
+    One test serves both the tilt and the gamma generator of Marsaglia & Tsang (2000).
+    """
+    boost = shape < 1.0
+    middle = shape + boost - 1.0 / 3.0
+    log_middle, scale = math.log(middle), 1.0 / math.sqrt(9.0 * middle)
+    for _ in range(_TRIES):
+        normal = rng.standard_normal()
+        root = 1.0 + scale * normal
+        if root > 0.0:
+            log_cube = 3.0 * math.log(root)
+            point = log_middle + log_cube
+            if boost:
+                point -= rng.standard_exponential() / shape
+            excess = middle * (root * root * root - 1.0 - log_cube) - 0.5 * normal * normal
+            if excess + 0.5 * precision * (point - touch) ** 2 <= rng.standard_exponential():
+                return point
+    return math.nan
+
+
+@inlined
+def _under_normal(
+    count: float, mean: float, touch: float, precision: float, rng: np.random.Generator
+) -> float:
+    """A log rate, proposed with its exponential replaced by a tangent; NaN on failure."""
+    rate, sd = math.exp(touch), 1.0 / math.sqrt(precision)
+    for _ in range(_TRIES):
+        point = mean + (count - rate) / precision + sd * rng.standard_normal()
+        if math.exp(point) - rate * (1.0 + point - touch) <= rng.standard_exponential():
+            return point
+    return math.nan
+
+
+@inlined
 def draw_effect(
     current: float,
     count: float,
@@ -57,17 +87,25 @@ def draw_effect(
     touch, rate = _near_mode(count, mean, precision)
     shape = count - precision * (touch - mean)
     if rate * rate > precision * (1.0 + rate) and shape > 0.0:
-        for _ in range(_TRIES):
-            point = draw_log_gamma(shape, rng)
-            if 0.5 * precision * (point - touch) ** 2 <= rng.standard_exponential():
-                return point - log_exposure
+        point = _under_log_gamma(shape, touch, precision, rng)
     else:
-        rate, sd = math.exp(touch), 1.0 / math.sqrt(precision)
-        for _ in range(_TRIES):
-            point = mean + (count - rate) / precision + sd * rng.standard_normal()
-            if math.exp(point) - rate * (1.0 + point - touch) <= rng.standard_exponential():
-                return point - log_exposure
-    return current
+        point = _under_normal(count, mean, touch, precision, rng)
+    return current if math.isnan(point) else point - log_exposure
+
+
+@jitable
+def _overrelaxed_gamma(current: float, shape: float, pool: int, rng: np.random.Generator) -> float:
+    """Ordered overrelaxation (Neal 1998): the draw whose rank in a pool mirrors `current`'s."""
+    ordered, rank = np.empty(pool + 1), 0
+    ordered[0] = current
+    for size in range(1, pool + 1):
+        value, place = rng.standard_gamma(shape), size
+        rank += value < current
+        while place > 0 and ordered[place - 1] > value:
+            ordered[place] = ordered[place - 1]
+            place -= 1
+        ordered[place] = value
+    return ordered[pool - rank]
 
 
 @jitable
@@ -78,10 +116,17 @@ def draw_sd(
     shape: float,
     rate: float,
     rng: np.random.Generator,
+    pool: int = 1,
 ) -> float:
-    """The conjugate draw of the effects' sd, when its inverse square is Gamma(shape, rate)."""
-    spread = rate + 0.5 * dot(effects, effects)
-    sd = math.sqrt(spread / rng.standard_gamma(shape + 0.5 * freedom))
+    """The conjugate update of the effects' sd, when its inverse square is Gamma(shape, rate).
+
+    The result has a correlation with `current` of about (1 - pool) / (1 + pool).
+    """
+    shape, rate = shape + 0.5 * freedom, rate + 0.5 * dot(effects, effects)
+    if pool > 1:
+        sd = math.sqrt(rate / _overrelaxed_gamma(rate / current**2, shape, pool, rng))
+    else:
+        sd = math.sqrt(rate / rng.standard_gamma(shape))
     return sd if math.exp(-LARGEST_LOG_SD) < sd < math.exp(LARGEST_LOG_SD) else current
 
 

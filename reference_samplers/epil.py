@@ -248,8 +248,16 @@ def directions(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Gen
 
 @jitable
 def precision(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+    """Overrelaxes sigma_b by just enough to cancel the memory that b carries of it."""
     _, b = unpack(state, data)
-    state[SIGMA_B] = draw_sd(state[SIGMA_B], b, len(b), priors.tau_shape, priors.tau_rate, rng)
+    shape, rate = priors.tau_shape, priors.tau_rate
+    information = shape + 0.5 * len(b)
+    tau = information / (rate + 0.5 * dot(b, b))  # Not the current one, which must not steer.
+    memory = 0.0
+    for count in data.totals:
+        memory += 0.5 * (1.0 - (count / (count + tau)) ** 2) / information
+    pool = int(0.5 + 1.0 / max(1.0 - 2.0 * memory, 0.1))
+    state[SIGMA_B] = draw_sd(state[SIGMA_B], b, len(b), shape, rate, rng, pool)
     return 1.0
 
 

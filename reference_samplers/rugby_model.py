@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reference_samplers.arrays import centre, of_replicate
-from reference_samplers.compiling import jitable
+from reference_samplers.compiling import inlined, jitable
 from reference_samplers.driver import Model, Shapes
 from reference_samplers.effects import draw_sd
 from reference_samplers.inputs import Fields, same_rows
@@ -105,14 +105,14 @@ def sign_of(side: int) -> float:
     return 1.0 - 2.0 * side
 
 
-@jitable
+@inlined
 def effects_of(side: int, state: np.ndarray) -> np.ndarray:
     """A view of att or deff."""
     teams = (len(state) - EFFECTS) // 2
     return state[EFFECTS + side * teams : EFFECTS + (side + 1) * teams]
 
 
-@jitable
+@inlined
 def _fill_strengths(side: int, state: np.ndarray, data: Data) -> float:
     """Puts the side's factors of the rates in its row of scratch, scaled so that none overflows.
 
@@ -127,7 +127,7 @@ def _fill_strengths(side: int, state: np.ndarray, data: Data) -> float:
     return peak
 
 
-@jitable
+@inlined
 def log_exposures(side: int, state: np.ndarray, data: Data) -> np.ndarray:
     """The log of each team's expected points for or against, without mu and its own effect.
 
@@ -148,7 +148,7 @@ def log_exposures(side: int, state: np.ndarray, data: Data) -> np.ndarray:
     return scratch[side]
 
 
-@jitable
+@inlined
 def venue_log_exposures(state: np.ndarray, data: Data) -> tuple[float, float]:
     """The logs of all expected home points and all away points, without mu and home."""
     peak = _fill_strengths(ATTACK, state, data) + _fill_strengths(DEFENCE, state, data)
@@ -160,7 +160,7 @@ def venue_log_exposures(state: np.ndarray, data: Data) -> tuple[float, float]:
     return math.log(at_home) + peak, math.log(away) + peak
 
 
-@jitable
+@inlined
 def recentre(side: int, state: np.ndarray) -> None:
     """Moves the mean of a side's effects into mu, which changes no rate."""
     state[MU] += sign_of(side) * centre(effects_of(side, state))

@@ -134,6 +134,7 @@ def _joint_precision(state: np.ndarray, data: Data, priors: Priors) -> np.ndarra
     for row in range(len(data.fixtures)):
         for venue in range(2):
             scorer, opponent = data.fixtures[row, venue], teams + data.fixtures[row, 1 - venue]
+            # Scores of zero still count a little; pairings never played do not.
             weight = max(data.results[row, 1 + venue], 0.2 * min(data.results[row, 0], 1.0))
             matrix[scorer, scorer] += weight
             matrix[opponent, opponent] += weight

@@ -1,0 +1,127 @@
+import functools
+import pickle
+
+import numpy as np
+import pytest
+from samplers import observed
+
+from reference_samplers import driver, epil, normal, pumps, rugby
+
+SEASON, MOTHS, PUMPS = observed.season_2014(), observed.moths(), observed.pump_failures()
+
+
+def sample(sampler, data, draws=200, seed=0):
+    return sampler.sample(data, draws, np.random.default_rng(seed))
+
+
+def replicated(data, size):
+    return {name: np.broadcast_to(values, (size, *values.shape)) for name, values in data.items()}
+
+
+def test_a_seed_fixes_the_draws_across_pickling_and_batches(monkeypatch):
+    first = sample(rugby.sampler(), SEASON)
+    monkeypatch.setattr(driver, "_NUMBERS_PER_CALL", 500)
+    np.testing.assert_equal(
+        sample(pickle.loads(pickle.dumps(rugby.sampler())), SEASON).draws, first.draws
+    )
+    assert (sample(rugby.sampler(), SEASON, seed=1).draws["mu"] != first.draws["mu"]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint8, float])
+def test_number_types_change_nothing_and_compile_nothing(dtype):
+    expected = sample(rugby.sampler(), SEASON).draws
+    compiled = len(driver._sweep.signatures), driver._compiled_block.cache_info().misses
+    data = {name: values.astype(dtype) for name, values in SEASON.items()}
+    for values in data.values():
+        values.flags.writeable = False
+    np.testing.assert_equal(sample(rugby.sampler(rugby.Priors(0, 10)), data).draws, expected)
+    assert (len(driver._sweep.signatures), driver._compiled_block.cache_info().misses) == compiled
+
+
+def test_step_many_leaves_its_inputs_and_other_variables_alone():
+    sampler = rugby.sampler()
+    states = sample(sampler, SEASON, 5).draws
+    saved = {name: values.copy() for name, values in states.items()}
+    moved = sampler.step_many("variances", states, replicated(SEASON, 5), np.random.default_rng(0))
+    np.testing.assert_equal(states, saved)
+    assert {name for name in moved if (moved[name] != saved[name]).any()} == {"sd_att", "sd_def"}
+
+
+@functools.wraps(normal.conjugate)
+def disguised(state, data, priors, rng):
+    state[0] = 7.0
+    return 0.25
+
+
+def failing(state, data, priors, rng):
+    raise ArithmeticError("from a block")
+
+
+def test_a_replacement_runs_even_under_the_name_of_a_cached_block():
+    sampler = normal.known_sampler()
+    sample(sampler, MOTHS)
+    chain = sample(sampler.replace(mu=disguised), MOTHS)
+    assert set(chain.draws["mu"]) == {7.0}
+    assert chain.acceptance == {"mu": 0.25}
+    assert sample(sampler, MOTHS).draws["mu"].min() > 15
+
+
+def test_an_error_in_a_block_reaches_the_caller():
+    with pytest.raises(ArithmeticError, match="from a block"):
+        sample(normal.known_sampler().replace(mu=failing), MOTHS)
+
+
+def test_summary():
+    chain = sample(pumps.sampler(), PUMPS)
+    table, theta = chain.summary(), chain.draws["theta"][:, 9]
+    assert list(table.index) == ["alpha", "beta", *(f"theta[{i}]" for i in range(10))]
+    expected = [theta.mean(), theta.std(ddof=1), *np.quantile(theta, [0.025, 0.5, 0.975])]
+    assert list(table.loc["theta[9]"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "message"),
+    [
+        (normal, {}, "y is missing"),
+        (normal, {"y": []}, "y is empty"),
+        (normal, {"y": ["1"]}, "real numbers"),
+        (normal, {"y": [1, np.nan]}, "finite"),
+        (normal, {"y": [[1, 2]]}, "1 dimension"),
+        (normal, {"y": [2, 2]}, "improper"),
+        (pumps, {"x": [-1], "t": [1]}, "whole numbers"),
+        (pumps, {"x": [0.5], "t": [1]}, "whole numbers"),
+        (pumps, {"x": [np.inf], "t": [1]}, "whole numbers"),
+        (pumps, {"x": [1], "t": [0]}, "positive"),
+        (epil, {"y": [1, 2], "X": [[1]], "group": [0, 0]}, "equal numbers of rows"),
+        (rugby, SEASON | {"away_team": SEASON["home_team"]}, "cannot play itself"),
+        (rugby, SEASON | {"n_teams": 5}, "at least 6"),
+    ],
+)
+def test_bad_data_are_refused(model, data, message):
+    with pytest.raises(ValueError, match=message):
+        sample(model.sampler(), data)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: normal.sampler(normal.Priors(mu_sd=0)), "prior mu_sd"),
+        (lambda: rugby.sampler(rugby.Priors(mu_mean=np.nan)), "prior mu_mean"),
+        (lambda: pumps.sampler(normal.Priors()), "pumps.Priors"),
+        (lambda: epil.sampler(scheme="walk"), "unknown scheme"),
+        (lambda: rugby.sampler().replace(defense=failing), "unknown block"),
+        (lambda: sample(normal.sampler(), MOTHS, draws=0), "draws must be"),
+        (lambda: normal.sampler().sample(MOTHS, 1, 0), "Generator"),
+    ],
+)
+def test_bad_settings_are_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.parametrize(("pumps_in_state", "rows", "message"), [(9, 3, "shape"), (10, 2, "axis")])
+def test_step_many_refuses_mismatched_shapes(pumps_in_state, rows, message):
+    states = {"alpha": np.ones(3), "beta": np.ones(3), "theta": np.ones((3, pumps_in_state))}
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match=message):
+        pumps.sampler().step_many("collapsed", states, replicated(PUMPS, rows), rng)
