@@ -3,3 +3,23 @@
 
 class InputError(ValueError):
     """Bad arguments, data or files. The message names the cause in one line."""
+
+
+class SubjectFault(Exception):
+    """The tested code raised, or returned what no right sampler could: a failure, not an error."""
+
+    def __init__(self, reason: str, quantity: str = "", case: object = None) -> None:
+        super().__init__(reason, quantity, case)
+        self.reason, self.quantity, self.case = reason, quantity, case
+
+
+class NotApplicable(Exception):
+    """A check cannot apply to this subject or model. The message says why."""
+
+
+class WorkLost(Exception):
+    """A task never finished: its worker died, ran out of time or was interrupted."""
+
+    def __init__(self, reason: str, crashed: bool = False) -> None:
+        super().__init__(reason, crashed)
+        self.reason, self.crashed = reason, crashed

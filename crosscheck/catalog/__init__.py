@@ -1,1 +1,76 @@
-"""The built-in problems."""
+"""The built-in problems. Listing them imports nothing heavy; PyMC loads only in `builtin`."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crosscheck.errors import InputError
+
+if TYPE_CHECKING:
+    from crosscheck.catalog.setups import Setup
+    from crosscheck.problem import Problem
+
+
+@dataclass(frozen=True)
+class Entry:
+    model: str  # a key of setups.MODELS
+    description: str
+    scheme: str = "tuned"
+    priors: Mapping[str, float] = field(default_factory=dict)
+    default: bool = True  # whether `crosscheck run` checks it unasked
+
+
+CATALOG = {
+    "normal-known": Entry("normal_known", "Moth wing lengths, known sigma: normal-normal"),
+    "normal": Entry("normal", "Moth wing lengths, sigma ~ N(1.33, 2) cut at 0"),
+    "normal-halfnormal": Entry(
+        "normal",
+        "Moth wing lengths, sigma ~ HalfNormal(10)",
+        priors={"sigma_loc": 0.0, "sigma_scale": 10.0},
+    ),
+    "pumps": Entry("pumps", "Pump failures: gamma-Poisson hierarchy"),
+    "epil": Entry("epil", "Seizure counts: Poisson regression with an effect a patient"),
+    "rugby": Entry("rugby", "Six Nations scores: crossed attack and defence effects"),
+    "normal-walk": Entry("normal", "normal, by a random walk with unit steps", "walk"),
+    "pumps-gibbs": Entry("pumps", "pumps, by conjugate Gibbs and a Metropolis step", "gibbs"),
+    "rugby-walk": Entry("rugby", "rugby, by four-block Metropolis-within-Gibbs", "walk"),
+    "rugby-uncorrected": Entry(
+        "rugby",
+        "rugby-walk with no Hastings term and a wrong recentring: it must fail",
+        "uncorrected",
+        default=False,
+    ),
+}
+DEFAULT_SET = [name for name, entry in CATALOG.items() if entry.default]
+
+
+def entry_for(name: str) -> Entry:
+    if name not in CATALOG:
+        close = difflib.get_close_matches(name.lower(), CATALOG, 1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(CATALOG)}"
+        raise InputError(f"unknown problem {name!r}: {hint}")
+    return CATALOG[name]
+
+
+def configure(
+    name: str,
+    data: str | Path | None = None,
+    priors: Mapping[str, float] | None = None,
+    columns: Mapping[str, str] | None = None,
+    season: str | int | None = None,
+) -> "Setup":
+    """A built-in problem's data and sampler, without its PyMC twin."""
+    entry = entry_for(name)
+    from crosscheck.catalog.setups import set_up
+
+    return set_up(name, entry, data, priors or {}, columns, None if season is None else str(season))
+
+
+def builtin(name: str, **changes: Any) -> "Problem":
+    """A built-in Problem. `changes` are `data`, `priors`, `columns` and `season`."""
+    setup = configure(name, **changes)
+    from crosscheck.catalog.problems import problem_for
+
+    return problem_for(setup)

@@ -9,10 +9,12 @@ from crosscheck.reporting.templating import render
 from crosscheck.results import RunResult, SubjectResult
 
 
-def report_page(run: RunResult) -> str:
+def report_page(run: RunResult, plots: bool = True) -> str:
     subjects = wording.failures_first(run)
-    with open_canvas() as canvas:
-        galleries = [dict(_galleries(canvas, subject)) for subject in subjects]
+    galleries: list[dict[str, Gallery]] = [{} for _ in subjects]
+    if plots:
+        with open_canvas() as canvas:
+            galleries = [dict(_galleries(canvas, subject)) for subject in subjects]
     return render(
         "report.html", run=run, subjects=subjects, galleries=galleries, estimates=estimates
     )

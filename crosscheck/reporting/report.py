@@ -46,7 +46,7 @@ class Report:
             f'srcdoc="{html.escape(report_page(self.run))}"></iframe>'
         )
 
-    def save(self, folder: storage.StrPath) -> Path:
+    def save(self, folder: storage.StrPath, plots: bool = True) -> Path:
         """Write report.json, report.html, report.md, junit.xml and findings.csv; return `folder`.
 
         Files of those names that are already there move to ``folder/earlier/<time>/``.
@@ -56,7 +56,7 @@ class Report:
 
         document = storage.run_to_json(self.run)
         files = {
-            "report.html": report_page(self.run),
+            "report.html": report_page(self.run, plots),
             "report.md": render("report.md", run=self.run),
             "junit.xml": exports.junit_xml(self.run),
             "findings.csv": exports.findings_csv(self.run),

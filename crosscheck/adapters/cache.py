@@ -1,0 +1,52 @@
+"""Reference chains on disk. Nothing of a tested sampler's is ever kept here for reuse."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from crosscheck.draws import Arrays
+
+MOST_BYTES = 2 * 1024**3
+LARGEST_ENTRY = 32 * 1024**2
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("CROSSCHECK_CACHE_DIR")
+    return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("crosscheck")
+
+
+def cached(folder: Path | None, key: object, compute: Callable[[], Arrays]) -> Arrays:
+    """A damaged entry is computed again, and a cache that cannot be written costs only time."""
+    if folder is None:
+        return compute()
+    path = folder / f"{hashlib.blake2b(repr(key).encode(), digest_size=16).hexdigest()}.npz"
+    damage = (OSError, ValueError, EOFError, KeyError, NotImplementedError, zipfile.BadZipFile)
+    with contextlib.suppress(*damage), path.open("rb") as file, np.load(file) as entry:
+        arrays = {name: entry[f"arr_{place}"] for place, name in enumerate(entry["names"].tolist())}
+        os.utime(path)
+        return arrays
+    arrays = compute()
+    if sum(value.nbytes for value in arrays.values()) <= LARGEST_ENTRY:
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                np.savez(Path(scratch, path.name), *arrays.values(), names=np.array(list(arrays)))
+                Path(scratch, path.name).replace(path)
+            _drop_least_used(folder)
+    return arrays
+
+
+def _drop_least_used(folder: Path) -> None:
+    entries = [(path.stat(), path) for path in folder.glob("*.npz")]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > MOST_BYTES:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,84 @@
+"""Saves a call that went wrong, and makes it again."""
+
+import dataclasses
+import hashlib
+import json
+import pickle
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crosscheck.adapters.cache import cache_folder
+from crosscheck.adapters.code import Case, Code, own_copy, seed_global_generators
+from crosscheck.adapters.kernel import first_state, run_chain, step_batch, take_steps
+from crosscheck.adapters.parcel import Parcel
+from crosscheck.errors import InputError
+
+
+def save_case(case: Case, subject: str, target: str, code: Parcel[Code]) -> Path:
+    """`target` says where the code can be loaded from. Where it cannot, the case holds a copy."""
+    arrays = {f"data/{name}": values for name, values in case.data.items()}
+    arrays |= {f"state/{name}": np.asarray(values) for name, values in case.state.items()}
+    facts = dataclasses.asdict(dataclasses.replace(case, data={}, state={}))
+    text = json.dumps({"case": facts, "subject": subject, "target": target})
+    content = b"".join([text.encode(), *(values.tobytes() for values in arrays.values())])
+    name = f"case-{hashlib.blake2b(content, digest_size=6).hexdigest()}.npz"
+    copy = b"" if target or not code.travels else pickle.dumps(code)
+    arrays |= {"facts": np.array(text), "code": np.frombuffer(copy, np.uint8)}
+    try:
+        (folder := cache_folder() / "cases").mkdir(parents=True, exist_ok=True)
+        np.savez(folder / name, **arrays)  # type: ignore[arg-type]
+    except OSError:
+        np.savez((folder := Path(tempfile.mkdtemp())) / name, **arrays)  # type: ignore[arg-type]
+    return folder / name
+
+
+@dataclasses.dataclass(frozen=True)
+class SavedCase:
+    case: Case
+    subject: str
+    target: str
+    packed_code: bytes
+
+    def saved_code(self) -> Code:
+        if not self.packed_code:
+            raise InputError("this case holds no code: name the target or pass the sampler")
+        return pickle.loads(self.packed_code).open()
+
+
+def load_case(path: str | Path) -> SavedCase:
+    try:
+        with np.load(path) as file:
+            facts = json.loads(file["facts"].item())
+            case = Case(**facts["case"])
+            for key in file.files:
+                part, _, name = key.partition("/")
+                if name:
+                    getattr(case, part)[name] = file[key]
+            return SavedCase(case, facts["subject"], facts["target"], file["code"].tobytes())
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not a saved case"
+        raise InputError(f"cannot replay {path}: {cause}") from None
+
+
+def run_case(case: Case, code: Code) -> Any:
+    """Calls the code bare, so that its error reaches a debugger."""
+    rng, data = np.random.default_rng(case.entropy), own_copy(case.data)
+    state = {name: values[()] for name, values in own_copy(case.state).items()}
+    seed_global_generators(rng)
+    if case.generator is not None:
+        rng.bit_generator.state = dict(case.generator)
+    if not state and code.sampler is not None:
+        return code.sampler(data, case.draws, rng)
+    if not state or not code.blocks or not code.blocks.keys() >= set(case.blocks):
+        raise InputError(f"this case needs a {'kernel with its blocks' if state else 'sampler'}")
+    if case.batched:
+        return step_batch(code, case.blocks, state, data, rng)
+    if case.draws:
+        return run_chain(code, state, data, list(state), case.draws, rng)
+    state = first_state(code, state, data, rng)
+    take_steps(code, case.blocks, state, data, rng)
+    return state

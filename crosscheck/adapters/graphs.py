@@ -1,0 +1,224 @@
+"""A PyMC model's densities, transforms and simulators, as functions of batches of points."""
+
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.graph import clone_replace, rewrite_graph
+from pytensor.graph.traversal import ancestors
+
+from crosscheck.adapters.program import Program, without_compiler
+from crosscheck.draws import Arrays
+
+
+class ModelGraphs:
+    """Every argument and result has a leading batch axis. Each graph is built on first use.
+
+    Where `observed` is optional, the model's own data stand in for it.
+    """
+
+    def __init__(self, model: pm.Model) -> None:
+        self.model = model
+        self.free = [rv.name for rv in model.free_RVs]
+        self._programs: dict[Any, Any] = {}
+        values = {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        self.observed = {
+            name: value[0].astype(model[name].dtype)
+            for name, value in Program({}, values, 1)(1, {}).items()
+        }
+        data_sizes = [value.size for value in self.observed.values()]
+        self._width = max(1, *data_sizes, *(value.size for value in self.start.values()))
+
+    @cached_property
+    def start(self) -> Arrays:
+        """PyMC's initial point, unconstrained."""
+        with without_compiler():
+            points = make_initial_point_expression(
+                free_rvs=self.model.free_RVs,
+                rvs_to_transforms=self.model.rvs_to_transforms,
+                initval_strategies=self.model.rvs_to_initial_values,
+                return_transformed=True,
+            )
+        program = Program({}, dict(zip(self.free, points, strict=True)), 1)
+        return {name: x[0] for name, x in program(1, {}, rng=np.random.default_rng(0)).items()}
+
+    def dispersed_start(
+        self, rng: np.random.Generator, observed: Arrays | None = None, best: bool = True
+    ) -> Arrays:
+        """A random point of positive density near `start`: the first found, or the best of a few.
+
+        Unlike the other methods' values, `observed` and the result have no batch axis.
+        """
+        radii = np.r_[
+            np.geomspace(1, 0.1, 16), np.geomspace(0.1, 1e-12, 16), np.geomspace(1, 30, 32)
+        ]
+        points = {}
+        for name, start in self.start.items():
+            jitter = (rng.uniform(-1, 1, (*start.shape, len(radii))) * radii).transpose(
+                -1, *range(start.ndim)
+            )
+            points[name] = (start + jitter * (start.dtype.kind == "f")).astype(start.dtype)
+        data = {k: np.broadcast_to(x, (len(radii), *x.shape)) for k, x in (observed or {}).items()}
+        density = np.nan_to_num(self.log_density(points, data), nan=-np.inf, neginf=-np.inf)
+        near = density[:16]
+        chosen = near.argmax() if best and near.max() > -np.inf else (density > -np.inf).argmax()
+        return {name: value[chosen] for name, value in points.items()}
+
+    def is_determined(self, name: str, given: Collection[str]) -> bool:
+        """Whether the variable follows from the given ones and the data."""
+        return name in given or self._are_determined([self.model[name]], given)
+
+    def has_likelihood(self, given: Collection[str]) -> bool:
+        parents = [var for rv in self.model.observed_RVs for var in rv.owner.inputs]
+        return bool(self.observed) and self._are_determined(parents, given)
+
+    def derive(
+        self, names: Iterable[str], params: Arrays, observed: Arrays | None = None
+    ) -> Arrays:
+        """The values of Deterministics."""
+        outputs = {name: self.model[name] for name in names}
+        given = [name for name in self._known(params) if name not in outputs]
+        build = lambda: ({name: self.model[name] for name in given}, outputs)  # noqa: E731
+        return self._run(("derive", *outputs, None, *given), build, params, observed)
+
+    def simulate_prior(self, points: int, rng: np.random.Generator) -> Arrays:
+        """Free and observed variables, drawn jointly."""
+        outputs = {rv.name: rv for rv in self.model.basic_RVs}
+        return self._program("prior", lambda: ({}, outputs))(points, {}, rng=rng)
+
+    def simulate_data(self, params: Arrays, rng: np.random.Generator) -> Arrays:
+        def build() -> tuple[dict[str, Any], dict[str, Any]]:
+            return self._named(self.free), self._named(self.observed)
+
+        return self._program("data", build)(_length(params), params, rng=rng)
+
+    def log_likelihood(self, params: Arrays, observed: Arrays | None = None) -> Arrays:
+        """Pointwise, for each observed variable."""
+        given = self._known(params)
+
+        def build() -> tuple[dict[str, Any], dict[str, Any]]:
+            inputs = {name: self.model[name].type() for name in given}
+            terms = []
+            for name in self.observed:
+                others = {self.model[other]: inputs[other] for other in given if other != name}
+                rv = clone_replace(self.model[name], others)
+                terms.append(pm.logp(rv, inputs[name]))
+            return inputs, dict(zip(self.observed, _stabilised(terms), strict=True))
+
+        return self._run(("likelihood", *given), build, params, observed)
+
+    def unconstrain(self, params: Arrays, observed: Arrays | None = None) -> Arrays:
+        def build() -> tuple[dict[str, Any], dict[str, Any]]:
+            outputs = self._named(self.free)
+            for name, rv in outputs.items():
+                if (transform := self.model.rvs_to_transforms[rv]) is not None:
+                    outputs[name] = transform.forward(rv, *rv.owner.inputs)
+            return self._named([*self.free, *self.observed]), outputs
+
+        return self._run("unconstrain", build, params, observed)
+
+    def constrain(self, unconstrained: Arrays) -> Arrays:
+        def build() -> tuple[dict[str, Any], dict[str, Any]]:
+            inputs, mappings = self._value_variables()
+            outputs = replace_rvs_by_values(self.model.free_RVs, **mappings)
+            return inputs, dict(zip(self.free, outputs, strict=True))
+
+        return self._run("constrain", build, unconstrained, None)
+
+    def log_density(self, unconstrained: Arrays, observed: Arrays | None = None) -> np.ndarray:
+        """Of the unconstrained variables and the data, Jacobians and Potentials included."""
+        inputs, density = self._density
+        return self._run("density", lambda: (inputs, {"": density}), unconstrained, observed)[""]
+
+    @cached_property
+    def differentiable(self) -> list[str]:
+        """The free variables that have a gradient."""
+        return list(self._gradients)
+
+    def score(self, unconstrained: Arrays, observed: Arrays | None = None) -> Arrays:
+        """The gradient of `log_density`, with the density itself under the name ``""``."""
+        inputs, density = self._density
+        build = lambda: (inputs, {**self._gradients, "": density})  # noqa: E731
+        return self._run("score", build, unconstrained, observed)
+
+    @property
+    def density_graph(self) -> Any:
+        return self._density[1]
+
+    @cached_property
+    def _density(self) -> tuple[dict[str, Any], Any]:
+        inputs, mappings = self._value_variables()
+        with without_compiler():
+            terms = transformed_conditional_logp(self.model.basic_RVs, **mappings)
+            terms += replace_rvs_by_values(self.model.potentials, **mappings)
+            return inputs, _stabilised([pt.add(0.0, *(term.sum() for term in terms))])[0]
+
+    @cached_property
+    def _gradients(self) -> dict[str, Any]:
+        inputs, density = self._density
+        names = [name for name in self.free if inputs[name].dtype.startswith("float")]
+        try:
+            with without_compiler():
+                wrt = [inputs[name] for name in names]
+                gradients = pytensor.grad(density, wrt, disconnected_inputs="ignore")
+        except (NotImplementedError, pytensor.gradient.NullTypeGradError):
+            return {}
+        return dict(zip(names, gradients, strict=True))
+
+    def _value_variables(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Stand-ins for the unconstrained variables and the data, and how PyMC asks for them."""
+        values = {rv: self.model.rvs_to_values[rv].type() for rv in self.model.free_RVs}
+        values |= {rv: rv.type() for rv in self.model.observed_RVs}
+        mappings = {"rvs_to_values": values, "rvs_to_transforms": self.model.rvs_to_transforms}
+        return {rv.name: value for rv, value in values.items()}, mappings
+
+    def _named(self, names: Iterable[str]) -> dict[str, Any]:
+        return {name: self.model[name] for name in names}
+
+    def _known(self, params: Collection[str]) -> list[str]:
+        """What to compute from. A Deterministic counts only where its parents are missing."""
+        free = [name for name in self.free if name in params]
+        others = [name for name in params if name not in self.free]
+        if len(free) < len(self.free):
+            free += [name for name in others if not self.is_determined(name, free)]
+        return [*free, *self.observed]
+
+    def _are_determined(self, variables: list[Any], given: Collection[str]) -> bool:
+        known = set(self._named([*given, *self.observed]).values())
+        return (set(ancestors(variables, blockers=known)) - known).isdisjoint(self.model.free_RVs)
+
+    def _program(self, key: Any, build: Callable[[], tuple[Any, Any]]) -> Program:
+        if key not in self._programs:
+            with without_compiler():
+                self._programs[key] = Program(*build(), self._width)
+        return self._programs[key]
+
+    def _run(
+        self,
+        key: Any,
+        build: Callable[[], tuple[Any, Any]],
+        params: Arrays,
+        observed: Arrays | None,
+    ) -> Arrays:
+        varying = {**params, **(observed or {})}
+        return self._program(key, build)(_length(params), varying, self.observed)
+
+
+def _length(batch: Mapping[str, np.ndarray]) -> int:
+    return len(next(iter(batch.values())))
+
+
+def _stabilised(outputs: list[Any]) -> list[Any]:
+    """Rewritten as PyMC does before it compiles: log(sigmoid(x)) must not round to -inf."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        copies = clone_replace(outputs)
+        return list(rewrite_graph(copies, include=["canonicalize", "stabilize"]))

@@ -1,0 +1,180 @@
+"""A snapshot of a user's PyMC model: its variables and data, and a way to its graphs."""
+
+import pickle
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import ancestors
+
+from crosscheck.adapters.fingerprint import fingerprint
+from crosscheck.adapters.graphs import ModelGraphs
+from crosscheck.adapters.parcel import Parcel, pack
+from crosscheck.draws import Arrays, Axes
+from crosscheck.errors import InputError
+
+MOST_MODELS = 32  # kept ready in each process
+LEAST_COPIED_VALUES = 8  # fewer could equal a stretch of the data by chance
+_ready: OrderedDict[str, ModelGraphs] = OrderedDict()
+PYTENSOR_LOCK = threading.RLock()  # its settings and compiled functions belong to the process
+
+
+@dataclass(frozen=True)
+class Variable:
+    shape: tuple[int, ...]
+    axes: Axes | None = None
+    free: bool = False
+    discrete: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    key: str
+    portable: bool  # whether `key` may name files that outlive the process
+    variables: dict[str, Variable]  # free ones and Deterministics
+    data: Arrays
+    observed: tuple[str, ...]
+    holders: dict[str, str]  # a pm.Data -> the observed variable whose values it holds
+    imputed: dict[str, str]  # data with gaps -> the observed variable that holds the rest
+    unsimulable: str  # why data cannot be drawn from the model, if its graph shows a reason
+    parcel: Parcel[pm.Model]
+
+    @property
+    def free(self) -> list[str]:
+        return [name for name, variable in self.variables.items() if variable.free]
+
+    @property
+    def graphs(self) -> ModelGraphs:
+        return _ready_graphs(self.key, None, self.parcel)
+
+    def data_with(self, observed: Mapping[str, np.ndarray], points: int) -> Arrays:
+        """A batch of whole data sets around a batch of new observations."""
+        batch = {name: np.broadcast_to(x, (points, *x.shape)) for name, x in self.data.items()}
+        batch |= observed
+        for name, source in self.holders.items():
+            batch[name] = batch[source] if source in observed else batch[name]
+        for name, source in self.imputed.items():
+            if name not in observed:
+                batch[name] = batch[name].copy()
+                batch[name][:, ~np.isnan(self.data[name])] = batch[source]
+        return batch
+
+
+def describe(user_model: Any) -> Model:
+    """Works on a copy, so the user's model is never changed and later changes to it do no harm."""
+    if not isinstance(user_model, pm.Model):
+        raise InputError(f"the model must be a pymc.Model, not {type(user_model).__name__}")
+    if not user_model.free_RVs:
+        raise InputError("the model has no free variable")
+    with PYTENSOR_LOCK:
+        packed, _ = pack(user_model)
+        model = pickle.loads(packed)
+        graphs = ModelGraphs(model)
+        point = graphs.constrain({name: value[None] for name, value in graphs.start.items()})
+        names = [var.name for var in model.deterministics]
+        point |= graphs.derive(names, point) if names else {}
+        variables = {
+            name: Variable(
+                shape=value.shape[1:],
+                axes=_axes(model, name, value.shape[1:]),
+                free=name in graphs.free,
+                discrete=value.dtype.kind in "iub",
+            )
+            for name, value in point.items()
+        }
+        imputed = {
+            name: f"{name}_observed"
+            for name in names
+            if f"{name}_observed" in graphs.observed and f"{name}_unobserved" in graphs.free
+        }
+        data = {var.name: _value(var) for var in model.data_vars} | graphs.observed
+        data |= {name: _with_gaps(graphs, name, point) for name in imputed}
+        key, portable = fingerprint(graphs, data, variables)
+        parcel: Parcel[pm.Model] = Parcel(key, model, packed)
+        _ready_graphs(key, graphs, parcel)
+        holders = _holders(model, data)
+        obstacle = _obstacle_to_simulation(model, graphs.observed, holders)
+    observed = tuple(graphs.observed)
+    return Model(key, portable, variables, data, observed, holders, imputed, obstacle, parcel)
+
+
+def _ready_graphs(key: str, built: ModelGraphs | None, parcel: Parcel[pm.Model]) -> ModelGraphs:
+    if key not in _ready:
+        _ready[key] = built or ModelGraphs(parcel.open())
+        while len(_ready) > MOST_MODELS:
+            _ready.popitem(last=False)
+    _ready.move_to_end(key)
+    return _ready[key]
+
+
+def _value(var: Any) -> np.ndarray:
+    return np.array(var.data if isinstance(var, Constant) else var.get_value())
+
+
+def _axes(model: pm.Model, name: str, shape: tuple[int, ...]) -> Axes | None:
+    coords = [model.coords.get(dim) for dim in model.named_vars_to_dims.get(name, ())]
+    if len(coords) != len(shape) or all(labels is None for labels in coords):
+        return None
+    return [
+        [str(label) for label in labels] if labels is not None and len(labels) == length else None
+        for labels, length in zip(coords, shape, strict=True)
+    ]
+
+
+def _with_gaps(graphs: ModelGraphs, name: str, point: Arrays) -> np.ndarray:
+    """The data with NaN where PyMC imputes: wherever they follow the imputed values."""
+    free = {other: point[other] for other in graphs.free}
+    free[f"{name}_unobserved"] = free[f"{name}_unobserved"] + 1
+    return np.where(graphs.derive([name], free)[name] == point[name], point[name], np.nan)[0]
+
+
+def _holders(model: pm.Model, data: Arrays) -> dict[str, str]:
+    holders = {}
+    for rv in model.observed_RVs:
+        for var in set(ancestors([model.rvs_to_values[rv]])).intersection(model.data_vars):
+            if np.array_equal(data[var.name], data[rv.name]):
+                holders[var.name] = rv.name
+    return holders
+
+
+def _obstacle_to_simulation(model: pm.Model, observed: Arrays, holders: dict[str, str]) -> str:
+    if not observed:
+        return "the model has no observed variable"
+    if model.potentials:
+        return f"simulation would ignore the Potential {model.potentials[0].name!r}"
+    for rv in model.free_RVs:
+        if rv.owner.op.name in ("flat", "half_flat"):
+            return f"the prior of {rv.name!r} is improper"
+        if set(ancestors([rv])).union(rv.owner.outputs).intersection(model.observed_RVs):
+            return f"the prior of {rv.name!r} depends on observed data"
+    inputs = [var for var in ancestors(model.basic_RVs) if var.owner is None]
+    for rv in model.observed_RVs:
+        for var in set(ancestors([model.rvs_to_values[rv]])).intersection(model.data_vars):
+            if var.name not in holders:
+                return f"{rv.name!r} observes a function of {var.name!r}, which cannot be redrawn"
+        if any(_repeats(var, observed[rv.name]) for var in inputs):
+            return f"the values of {rv.name!r} are also an input of the model, as a lag would be"
+    return ""
+
+
+def _repeats(var: Any, observed: np.ndarray) -> bool:
+    """Whether a graph's input is the data or the data a few places earlier or later."""
+    if not isinstance(var, Constant | SharedVariable) or not hasattr(var.type, "dtype"):
+        return False
+    values, series = _value(var).ravel(), observed.ravel()
+    shared = min(len(values), len(series))
+    if shared < LEAST_COPIED_VALUES or abs(len(values) - len(series)) > 12:
+        return False
+    for lag in range(min(12, shared - LEAST_COPIED_VALUES) + 1):
+        for early, late in ((values, series[lag:]), (series, values[lag:])):
+            length = min(len(early), len(late))
+            varied = np.count_nonzero(np.diff(early[:length])) >= LEAST_COPIED_VALUES - 1
+            if varied and np.array_equal(early[:length], late[:length]):
+                return True
+    return False

@@ -1,0 +1,151 @@
+"""The functions of a batch of draws that the checks compare."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from crosscheck.adapters.kernel import with_deterministics
+from crosscheck.adapters.trial import Trial
+from crosscheck.draws import Arrays
+from crosscheck.errors import InputError, SubjectFault
+from crosscheck.problem import Quantity
+
+LOG_LIKELIHOOD, LOG_PRIOR = "log-likelihood", "log-prior"
+SUPPORT_TOLERANCE = 1e-4  # relative; files round to six digits, and then no sum is exactly zero
+
+
+def as_matrix(values: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
+    columns = [batch.reshape(rows, -1) for batch in values.values()]
+    return np.concatenate([np.empty((rows, 0)), *columns], axis=1)
+
+
+def length_of(batch: Mapping[str, np.ndarray]) -> int:
+    return len(next(iter(batch.values())))
+
+
+def observed_part(trial: Trial, data: Arrays | None) -> Arrays | None:
+    return None if data is None else {name: data[name] for name in trial.target.observed}
+
+
+def parameters(trial: Trial, draws: Arrays, data: Arrays | None = None) -> Arrays:
+    """The judged variables. Here and below, `data` has a row a draw; None is the model's own."""
+    if absent := [name for name in trial.judged if name not in draws]:
+        draws = draws | trial.target.graphs.derive(absent, draws, observed_part(trial, data))
+    return {name: draws[name] for name in trial.judged}
+
+
+def user_quantities(trial: Trial, draws: Arrays, data: Arrays | None = None) -> Arrays:
+    if not trial.code.quantities:
+        return {}
+    count = length_of(draws)
+    if trial.model is not None:
+        draws = with_deterministics(trial.model, typed(trial, draws))
+        data = data or trial.model.data_with({}, count)
+    return apply_quantities(trial.code.quantities, draws, data or {})
+
+
+def typed(trial: Trial, draws: Arrays) -> Arrays:
+    """With discrete variables as integers, so that they can index."""
+    return {n: x.astype(int) if trial.variables[n].discrete else x for n, x in draws.items()}
+
+
+def apply_quantities(quantities: Mapping[str, Quantity], draws: Arrays, data: Arrays) -> Arrays:
+    draws, data = _read_only(draws), _read_only(data)
+    results: dict[str, list[np.ndarray]] = {name: [] for name in quantities}
+    for index in range(length_of(draws)):
+        params = {name: values[index] for name, values in draws.items()}
+        given = {name: values[index, ...] for name, values in data.items()}
+        for name, function in quantities.items():
+            try:
+                results[name].append(function(params, given))
+            except Exception as error:
+                raise InputError(f"quantity {name!r} raised {error!r}") from error
+    try:
+        return {name: np.array(values, dtype=float) for name, values in results.items()}
+    except (TypeError, ValueError):
+        raise InputError("a quantity must return a number, or an array of one shape") from None
+
+
+def pointwise_likelihood(trial: Trial, draws: Arrays, data: Arrays | None = None) -> Arrays:
+    """Empty where the subject does not give all that the likelihood depends on."""
+    if trial.model is None or not trial.model.graphs.has_likelihood(draws):
+        return {}
+    return trial.model.graphs.log_likelihood(draws, observed_part(trial, data))
+
+
+def total(pointwise: Arrays) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return as_matrix(pointwise, length_of(pointwise)).sum(axis=1)
+
+
+def joint_quantities(
+    trial: Trial, draws: Arrays, data: Arrays | None = None, scores: bool = False
+) -> tuple[Arrays, Arrays, Arrays]:
+    """The log-likelihood and log prior, the unconstrained draws and their scores.
+
+    Each is left out where the subject gives too little to work it out. The prior is that of the
+    unconstrained variables.
+    """
+    pointwise = pointwise_likelihood(trial, draws, data)
+    joint = {LOG_LIKELIHOOD: total(pointwise)} if pointwise else {}
+    if trial.model is None or trial.missing:
+        return joint, {}, {}
+    graphs, observed = trial.model.graphs, observed_part(trial, data)
+    unconstrained = graphs.unconstrain(draws, observed)
+    gradients = graphs.score(unconstrained, observed) if scores else {}
+    density = gradients.pop("") if scores else graphs.log_density(unconstrained, observed)
+    if data is None:
+        require_support(trial, draws, unconstrained, density)
+    with np.errstate(invalid="ignore"):
+        prior = density - joint.get(LOG_LIKELIHOOD, 0)
+        # Under a flat prior this difference is rounding error alone.
+        joint[LOG_PRIOR] = prior.round(6)
+    chosen = [name for name in gradients if name in trial.judged]
+    return joint, {n: unconstrained[n] for n in chosen}, {n: gradients[n] for n in chosen}
+
+
+def require_support(trial: Trial, draws: Arrays, unconstrained: Arrays, density: Arrays) -> None:
+    """Raises SubjectFault for a draw that the model rules out."""
+    graphs = trial.target.graphs
+    free = {name: draws[name] for name in graphs.free}
+    doubtful = ~np.isfinite(density) | np.any(
+        list(_off_support(trial, free, unconstrained).values()), 0
+    )
+    if not doubtful.any():
+        return
+    # A draw may round onto the boundary, as Gamma(0.01) does to 0: move it a hair inside.
+    inside = graphs.constrain({name: value[None] for name, value in graphs.start.items()})
+    free = {name: values[doubtful] for name, values in free.items()}
+    nudged = {
+        name: x if trial.variables[name].discrete else x + 1e-12 * (inside[name] - x)
+        for name, x in free.items()
+    }
+    unconstrained = graphs.unconstrain(nudged)
+    for name, off in _off_support(trial, nudged, unconstrained).items():
+        if off.any():
+            value = np.array2string(free[name][off.argmax()], precision=4, threshold=8)
+            raise SubjectFault(f"{name} = {' '.join(value.split())} is outside its support", name)
+    if (impossible := ~(graphs.log_density(unconstrained) > -np.inf)).any():
+        point = [f"{n} = {x[impossible.argmax()]:.4g}" for n, x in free.items() if x.ndim == 1]
+        raise SubjectFault(
+            "some draws lie outside the support, where the model's density is zero"
+            + (f", such as {', '.join(point[:6])}" if point else "")
+        )
+
+
+def _off_support(trial: Trial, free: Arrays, unconstrained: Arrays) -> Arrays:
+    """Transforms project silently, so a value is in their range only if it comes back."""
+    returned, rows = trial.target.graphs.constrain(unconstrained), length_of(free)
+    off, spoilt = {}, np.zeros(rows, bool)
+    for name, values in free.items():
+        values, back = values.reshape(rows, -1), returned[name].reshape(rows, -1)
+        allowed = 0 if trial.variables[name].discrete else SUPPORT_TOLERANCE
+        limit = allowed * np.abs(values).max(axis=1, initial=0, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            wrong = ~(np.abs(back - values) <= limit + (allowed and 1e-12)).all(axis=1)
+        off[name], spoilt = wrong & ~spoilt, spoilt | wrong  # a child inherits its parent's NaN
+    return off
+
+
+def _read_only(arrays: Arrays) -> Arrays:
+    return {name: np.broadcast_to(values, values.shape) for name, values in arrays.items()}

@@ -1,0 +1,113 @@
+"""Parameters and data drawn from the model, and the test of whether its prior allows that."""
+
+import numpy as np
+
+from crosscheck.adapters.code import seed_global_generators
+from crosscheck.adapters.kernel import with_deterministics
+from crosscheck.adapters.quantities import as_matrix, length_of
+from crosscheck.adapters.trial import Trial
+from crosscheck.draws import Arrays
+from crosscheck.errors import InputError, NotApplicable
+
+LARGEST_COUNT = 2**31 - 1
+FAR = 1_000  # times the size of the observed data
+ADVICE = "give `calibration=` the same sampler under a tighter prior"
+
+
+def simulate(trial: Trial, points: int, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
+    """Parameters with their Deterministics, and whole data sets, a row a replicate.
+
+    A rare data set that overflows is drawn again. That selects on the data alone, which leaves
+    every posterior as it was.
+    """
+    model = trial.target
+    if trial.code.simulator is not None:
+        params, changed = _users_simulation(trial, points, rng)
+    else:
+        drawn = _from_prior(trial, points, rng)
+        while (bad := _overflows({name: drawn[name] for name in model.observed})).any():
+            for name, values in _from_prior(trial, int(bad.sum()), rng).items():
+                drawn[name][bad] = values
+        params = {name: drawn[name] for name in model.free}
+        changed = {name: drawn[name] for name in model.observed}
+    data = model.data_with(changed, points)
+    return with_deterministics(model, params, {name: data[name] for name in model.observed}), data
+
+
+def require_usable_prior(trial: Trial) -> None:
+    """Raises NotApplicable if data simulated from the prior would be no fair test."""
+    model = trial.target
+    if trial.code.simulator is not None:
+        return
+    if model.unsimulable:
+        raise NotApplicable(f"no data can be simulated: {model.unsimulable}")
+    size = trial.width + sum(model.data[name].size for name in model.observed)
+    points = int(np.clip(2_000_000 // size, 200, 2_000))
+    # The same draws for every seed, so that a model is always, or never, found usable.
+    drawn = _from_prior(trial, points, np.random.default_rng(0))
+    observed = {name: drawn[name] for name in model.observed}
+    for name, values in observed.items():
+        if values.shape[1:] != model.data[name].shape:
+            raise NotApplicable(f"no data can be simulated: {name!r} is drawn in another shape")
+    if (share := _overflows(observed).mean()) > 0.001:
+        raise NotApplicable(_vague(f"{share:.1%} of simulated data sets overflow"))
+    for name, values in observed.items():
+        magnitude = np.abs(model.data[name]).max(initial=0)
+        far = (np.abs(values.reshape(points, -1)) > FAR * magnitude).any(axis=1).mean()
+        if magnitude > 0 and far > 0.02:
+            raise NotApplicable(
+                _vague(f"{far:.0%} of simulated {name!r} are {FAR:,} times too large")
+            )
+    unconstrained = model.graphs.unconstrain({name: drawn[name] for name in model.free}, observed)
+    if (share := 1 - np.isfinite(model.graphs.log_density(unconstrained, observed)).mean()) > 0.005:
+        raise NotApplicable(
+            f"{share:.1%} of draws from the prior have no density: it is vague enough to "
+            f"underflow, or a transform such as `ordered` restricts it; {ADVICE}"
+        )
+
+
+def _vague(symptom: str) -> str:
+    return f"the prior is too vague to simulate from ({symptom}); {ADVICE}"
+
+
+def _from_prior(trial: Trial, points: int, rng: np.random.Generator) -> Arrays:
+    for _ in range(3):
+        try:
+            return trial.target.graphs.simulate_prior(points, rng)
+        except NotImplementedError as error:
+            cause = " ".join(str(error).split())[:200]
+            raise NotApplicable(f"a distribution has no simulator ({cause})") from error
+        except (ValueError, AssertionError, OverflowError) as error:
+            symptom = " ".join(str(error).split())[:200]
+    raise NotApplicable(_vague(symptom))
+
+
+def _overflows(observed: Arrays) -> np.ndarray:
+    rows = length_of(observed)
+    limits = {n: LARGEST_COUNT if x.dtype.kind in "iu" else 1e150 for n, x in observed.items()}
+    within = {n: (x >= -limits[n]) & (x <= limits[n]) for n, x in observed.items()}
+    return ~as_matrix(within, rows).all(axis=1)
+
+
+def _users_simulation(trial: Trial, points: int, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
+    model, simulator = trial.target, trial.code.simulator
+    assert simulator is not None
+    seed_global_generators(rng)
+    try:
+        pairs = [(dict(params), dict(data)) for params, data in map(simulator, [rng] * points)]
+    except Exception as error:
+        raise InputError(f"simulator(rng) must return (params, data), but: {error!r}") from error
+    params, data = (
+        {name: np.array([each[name] for each in side]) for name in side[0] if name in known}
+        for side, known in zip(zip(*pairs, strict=True), (model.variables, model.data), strict=True)
+    )
+    for name, values in (params | data).items():
+        shape = model.variables[name].shape if name in params else model.data[name].shape
+        if values.shape[1:] != shape:
+            raise InputError(f"the simulator gave {name!r} shape {values.shape[1:]}, not {shape}")
+    for name in trial.shared:
+        if not model.graphs.is_determined(name, params):
+            raise InputError(f"the simulator's params lack {name!r}")
+    if not data:
+        raise InputError(f"the simulator's data must hold some of {', '.join(model.data)}")
+    return params, data

@@ -1,0 +1,111 @@
+"""A subject with its model: all that a task needs, in a form that travels to a worker."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crosscheck.adapters.code import (
+    Case,
+    Code,
+    entropy_of,
+    fault_from,
+    own_copy,
+    seed_global_generators,
+)
+from crosscheck.adapters.kernel import cold_start, run_chain
+from crosscheck.adapters.model import Model, Variable
+from crosscheck.adapters.parcel import Parcel
+from crosscheck.draws import Arrays, element_labels
+from crosscheck.errors import InputError, SubjectFault
+from crosscheck.seeds import stream
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    name: str
+    seed: int
+    model: Model | None  # None where two sets of draws are compared
+    variables: dict[str, Variable]
+    parcel: Parcel[Code]
+    shared: tuple[str, ...] = ()  # the variables that the subject gives
+    judged: tuple[str, ...] = ()  # those that are compared: shared ones, or what follows from them
+
+    @property
+    def code(self) -> Code:
+        return self.parcel.open()
+
+    @property
+    def target(self) -> Model:
+        assert self.model is not None, "this check needs a model"
+        return self.model
+
+    @property
+    def missing(self) -> list[str]:
+        """The model's free variables that the subject does not give."""
+        return [name for name, v in self.variables.items() if v.free and name not in self.shared]
+
+    @property
+    def width(self) -> int:
+        return max(1, sum(int(np.prod(self.variables[name].shape)) for name in self.shared))
+
+    def rng(self, *path: object) -> np.random.Generator:
+        return stream(self.seed, self.name, *path)
+
+    def labels(self, values: Mapping[str, np.ndarray]) -> list[str]:
+        """For each column of a batch of variables or quantities."""
+        labels = []
+        for name, batch in values.items():
+            variable = self.variables.get(name)
+            axes = variable.axes if variable and variable.shape == batch.shape[1:] else None
+            labels += element_labels(name, batch.shape[1:], axes)
+        return labels
+
+    def sharing(self, shared: tuple[str, ...], judged: tuple[str, ...]) -> "Trial":
+        return dataclasses.replace(self, shared=shared, judged=judged)
+
+    def call(self, data: Arrays, draws: int, rng: np.random.Generator, given: Arrays) -> Any:
+        """What the sampler returns for `given`, its own copy of `data`; or a kernel's chain."""
+        code, case = self.code, Case(data, entropy_of(rng), draws)
+        if code.sampler is None:
+            case.state = cold_start(self.target, data, stream(case.entropy, "start"))
+        seed_global_generators(rng)
+        try:
+            if code.sampler is not None:
+                return code.sampler(given, draws, rng)
+            return run_chain(code, own_copy(case.state), given, self.shared, draws, rng)
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise fault_from(
+                error, "the sampler" if code.sampler else "the kernel", case
+            ) from error
+
+    def sample(
+        self, data: Arrays, draws: int, rng: np.random.Generator
+    ) -> tuple[Arrays, dict[str, float]]:
+        """One chain of finite draws, and its acceptance rates if the sampler gives them."""
+        returned = self.call(data, draws, rng, own_copy(data))
+        case, chain = Case(data, entropy_of(rng), draws), {}
+        for name in self.shared:
+            shape = (draws, *self.variables[name].shape)
+            values = np.array(returned[name] if name in returned else [], dtype=float)
+            if values.shape != shape and {values.shape[1:], shape[1:]} != {(), (1,)}:
+                reason = f"{name} came back with shape {values.shape}, not {shape}"
+                raise SubjectFault(reason, name, case)
+            chain[name] = values.reshape(shape)
+        self.require_finite(chain, case)
+        rates = returned.get("acceptance") if "acceptance" not in self.variables else None
+        rates = rates if isinstance(rates, Mapping) else {}
+        return chain, {str(block): float(np.mean(rate)) for block, rate in rates.items()}
+
+    def require_finite(self, chain: Arrays, case: Case | None = None) -> None:
+        for name, values in chain.items():
+            if not np.isfinite(values).all():
+                bad = ~np.isfinite(values).reshape(len(values), -1)
+                label = self.labels({name: values})[bad.any(axis=0).argmax()]
+                count = bad.any(axis=1).sum()
+                reason = f"{label} is NaN or infinite in {count:,} of {len(values):,} draws"
+                raise SubjectFault(reason, label, case)

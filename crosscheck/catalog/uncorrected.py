@@ -1,0 +1,71 @@
+"""The rugby scheme as it is commonly written, with the two faults that docs/samplers.md derives."""
+
+import numpy as np
+
+from reference_samplers import rugby_walk as walk
+from reference_samplers.compiling import jitable
+from reference_samplers.driver import Block, Sampler
+from reference_samplers.moves import accept
+from reference_samplers.rugby_model import (
+    ATTACK,
+    DEFENCE,
+    MU,
+    Data,
+    Priors,
+    effects_of,
+    log_exposures,
+    recentre,
+    sign_of,
+)
+
+
+def uncorrected(sampler: Sampler, hastings: bool = False, recentring: bool = False) -> Sampler:
+    """The random-walk sampler with only the corrections that are asked for."""
+    return sampler.replace(
+        attack=_BLOCKS[ATTACK, hastings, recentring], defence=_BLOCKS[DEFENCE, hastings, recentring]
+    )
+
+
+def _block(side: int, hastings: bool, recentring: bool) -> Block:
+    def block(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
+        return _walk_side(side, hastings, recentring, state, data, priors, rng)
+
+    return block
+
+
+@jitable
+def _walk_side(
+    side: int,
+    hastings: bool,
+    recentring: bool,
+    state: np.ndarray,
+    data: Data,
+    priors: Priors,
+    rng: np.random.Generator,
+) -> float:
+    effects, offsets, mu = effects_of(side, state), log_exposures(side, state, data), state[MU]
+    if recentring:
+        walk.uncentre(side, state, rng)
+    accepted = 0.0
+    for team in range(data.teams):
+        step = walk.step_size(side, effects[team], offsets[team], state)
+        change = step * rng.standard_normal()
+        proposal, shift = effects[team] + change, sign_of(side) * change / data.teams
+        log_ratio = walk.effect_log_ratio(side, team, proposal, offsets[team], state, data)
+        if hastings:
+            back = walk.step_size(side, proposal, offsets[team], state)
+            log_ratio += walk.hastings_term(change, step, back)
+        if recentring:
+            log_ratio += walk.mu_log_ratio(mu, shift, priors)
+        if accept(log_ratio, rng):
+            effects[team], mu, accepted = proposal, mu + shift, accepted + 1
+    recentre(side, state)
+    return accepted / data.teams
+
+
+_BLOCKS = {
+    (side, hastings, recentring): _block(side, hastings, recentring)
+    for side in (ATTACK, DEFENCE)
+    for hastings in (False, True)
+    for recentring in (False, True)
+}

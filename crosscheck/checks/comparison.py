@@ -1,0 +1,160 @@
+"""One comparison of the subject's marginals with another side's, followed from round to round."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crosscheck.checks.context import finite
+from crosscheck.checks.summaries import Layout, Summary
+from crosscheck.results import Finding, Verdict
+from crosscheck.settings import SD_RESOLUTION
+from crosscheck.stats.contrast import Contrast, Evidence
+from crosscheck.stats.estimates import (
+    IQR,
+    MEAN,
+    MEDIAN,
+    OUTLIERS,
+    QUANTILES,
+    SD,
+    STATISTICS,
+    Estimates,
+)
+from crosscheck.stats.tails import Measures
+from crosscheck.stats.tally import PROBABILITIES, Grid
+
+INTERVAL_ENDS = [STATISTICS.index(name) for name in ("2.5%", "25%", "75%", "97.5%")]
+
+
+@dataclass(frozen=True)
+class Round:
+    layout: Layout
+    subject: Summary
+    reference: Summary | None  # None if there is no sound one
+    measures: Measures
+    trusted: bool  # whether the chains mix well enough for their errors to mean anything
+
+
+class Comparison:
+    def __init__(self, evidence: Evidence, resolution: float) -> None:
+        self.evidence, self.resolution = evidence, resolution
+        self.contrast: Contrast | None = None
+
+    def update(self, round: Round, first: Estimates, second: Estimates) -> None:
+        if self.evidence.failed:
+            return  # keep the round that decided it
+        self.round = round
+        self.contrast = Contrast.between(first, second, round.measures.usable)
+        self.evidence.update(self.contrast, trusted=round.trusted)
+
+    @property
+    def required(self) -> np.ndarray:
+        """What a pass must resolve: not the joint quantities, which only add power."""
+        required = self.round.measures.required.copy()
+        required[:, self.round.layout.own :] = False
+        return required
+
+    @property
+    def complete(self) -> bool:
+        """Whether it covers every judged quantity."""
+        return self.contrast is not None and bool(self.contrast.tested[self.required].all())
+
+    @property
+    def reach(self) -> np.ndarray:
+        """The resolution reached by each required statistic, and 0 for the others."""
+        assert self.contrast is not None
+        with np.errstate(all="ignore"):
+            reach = self.evidence.detectable(self.contrast) * np.abs(self.round.measures.to_sds)
+            reach[[SD, IQR]] = np.expm1(reach[[SD, IQR]]) / SD_RESOLUTION
+        return np.where(self.required & self.contrast.tested, np.nan_to_num(reach, nan=np.inf), 0)
+
+    @property
+    def resolved(self) -> bool:
+        if self.contrast is None:
+            return False
+        return self.round.trusted and bool(self.reach.max() <= self.resolution)
+
+    def variance_shares(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each side's error variances, as shares of what the resolution allows the two together."""
+        assert self.contrast is not None
+        reach = np.minimum(self.reach, 1e6)
+        reach[[SD, IQR]] = np.log1p(SD_RESOLUTION * reach[[SD, IQR]]) / SD_RESOLUTION
+        allowed = np.full_like(reach, self.resolution)
+        allowed[[SD, IQR]] = np.log1p(SD_RESOLUTION * self.resolution) / SD_RESOLUTION
+        used, wanted = (reach / allowed) ** 2, reach > 0
+        first = self.contrast.first_variance[wanted] / self.contrast.error[wanted] ** 2
+        return used[wanted] * first, used[wanted] * (1 - first)
+
+    def precision(self) -> str:
+        reach, required = float(self.reach.max()), self.required
+        if not (self.round.trusted and reach < 10):
+            return "none: the chains are too short for their errors to be known"
+        text = f"{reach:.2g} posterior sd in any mean, {SD_RESOLUTION * reach:.1%} in any sd"
+        for statistic, stands_for in ((MEDIAN, "mean"), (IQR, "sd")):
+            if heavy := np.flatnonzero(required[statistic]).tolist():
+                names = some([self.round.layout.labels[column] for column in heavy])
+                stand_in = "median" if statistic == MEDIAN else "IQR"
+                text += f"; the {stand_in} stands in for the {stands_for} of heavy-tailed {names}"
+        return text
+
+    def findings(self, first: np.ndarray, second: np.ndarray, otherwise: Verdict) -> list[Finding]:
+        """`first` and `second` are each side's statistics on the natural scale."""
+        assert self.contrast is not None
+        contrast, measures, grid = self.contrast, self.round.measures, self.round.layout.grid
+        shown = measures.required.copy()
+        shown[INTERVAL_ENDS] = True
+        shown[OUTLIERS] = grid.constant
+        convicted = self.evidence.convicted if self.evidence.failed else np.zeros_like(shown)
+        precise = (self.reach.max(axis=0) <= self.resolution) & self.round.trusted
+        difference = contrast.difference * measures.to_sds
+        error = contrast.error * np.abs(measures.to_sds)
+        # Far apart, the slope at the pilot's quantile no longer converts one into the other.
+        apart = np.abs(contrast.difference[QUANTILES]) > PROBABILITIES[:, None].clip(max=0.1) / 2
+        apart |= np.abs(contrast.difference[QUANTILES]) > (1 - PROBABILITIES[:, None]) / 2
+        direct = (first - second)[QUANTILES] / grid.scale * measures.to_sds[MEAN]
+        difference[QUANTILES] = np.where(apart & ~grid.tied, direct, difference[QUANTILES])
+        findings = []
+        for column, statistic in np.argwhere((contrast.tested & shown | convicted).T):
+            at = statistic, column
+            verdict = "pass" if precise[column] and otherwise == "fail" else otherwise
+            verdict = "inconclusive" if verdict == "fail" else verdict
+            findings.append(
+                Finding(
+                    self.round.layout.labels[column],
+                    "fail" if convicted[at] and otherwise == "fail" else verdict,
+                    statistic=STATISTICS[statistic],
+                    estimate=finite(first[at]),
+                    reference=finite(second[at]),
+                    difference=finite(difference[at]),
+                    error=finite(error[at]),
+                    p_value=finite(contrast.p_value[at]),
+                )
+            )
+        return findings
+
+
+def natural_values(summary: Summary) -> np.ndarray:
+    """(statistic, quantity). The kept draws' quantiles are corrected by the tally of all draws."""
+    grid, values = summary.grid, summary.values.value
+    kept = np.sort(np.nan_to_num(summary.kept.reshape(-1, summary.kept.shape[-1])), axis=0)
+    cuts = grid.centre + grid.scale * grid.cuts[:-2]
+    kept_below = np.array([(kept <= cut).mean(axis=0) for cut in cuts])
+    levels = np.clip(PROBABILITIES[:, None] - (values[QUANTILES] - kept_below), 0, 1)
+    quantiles = np.take_along_axis(kept, (levels * (len(kept) - 1)).round().astype(int), axis=0)
+    return _natural(grid, values, quantiles)
+
+
+def natural_known_values(grid: Grid, known: Estimates) -> np.ndarray:
+    """Quantiles by one Newton step from the pilot's."""
+    step = grid.slopes * (PROBABILITIES[:, None] - known.value[QUANTILES]) * ~grid.tied
+    return _natural(grid, known.value, grid.centre + grid.scale * (grid.cuts[:-2] + step))
+
+
+def _natural(grid: Grid, values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    mean, sd = grid.centre + grid.scale * values[MEAN], grid.scale * np.exp(values[SD])
+    return np.vstack([mean, sd, quantiles[4] - quantiles[2], quantiles, values[OUTLIERS]])
+
+
+def some(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )

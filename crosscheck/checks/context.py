@@ -1,0 +1,36 @@
+"""What every check is given."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from crosscheck.adapters.trial import Trial
+from crosscheck.settings import Settings
+
+T = TypeVar("T")
+
+
+class Work(Protocol):
+    def run(
+        self, label: str, tasks: Sequence[Callable[[], T]], cpu_seconds: float = 0
+    ) -> Iterator[T]:
+        """Starts the tasks and yields their results in order. `cpu_seconds` is a forecast."""
+
+
+@dataclass(frozen=True)
+class Context:
+    trial: Trial
+    settings: Settings
+    work: Work
+    cache: Path | None = None
+
+    def one(self, label: str, task: Callable[[], T]) -> T:
+        (result,) = self.work.run(label, [task])
+        return result
+
+
+def finite(value: float | np.ndarray) -> float | None:
+    return float(value) if np.isfinite(value) else None

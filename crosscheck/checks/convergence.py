@@ -1,0 +1,47 @@
+"""R-hat and effective sample sizes. Poor mixing is no proof of a fault, so this never fails."""
+
+import numpy as np
+
+from crosscheck.checks.comparison import Round
+from crosscheck.checks.context import finite
+from crosscheck.checks.sources import MOST_DIVERGENCES
+from crosscheck.results import CheckResult, Finding
+from crosscheck.stats.convergence import MAX_R_HAT, MIN_ESS
+
+
+def unconverged(round: Round) -> np.ndarray:
+    """For each judged quantity. One that never changes is for the other checks to judge."""
+    diagnostics, tied = round.subject.diagnostics, round.layout.grid.tied[: round.layout.own]
+    # Under ties a tail's indicator can be constant, or rare, whatever the mixing.
+    ess = np.where(tied, diagnostics.ess_bulk, np.fmin(diagnostics.ess_bulk, diagnostics.ess_tail))
+    poor = (diagnostics.r_hat > MAX_R_HAT) | (ess < MIN_ESS)
+    return poor & ~round.layout.grid.constant[: round.layout.own]
+
+
+def judge_convergence(round: Round, advice: str) -> CheckResult:
+    subject, poor = round.subject, unconverged(round)
+    r_hat, bulk, tail = (
+        getattr(subject.diagnostics, name) for name in ("r_hat", "ess_bulk", "ess_tail")
+    )
+    findings = [
+        Finding(
+            label,
+            "inconclusive" if poor[i] else "pass",
+            f"R-hat {r_hat[i]:.3f}, bulk ESS {bulk[i]:,.0f}, tail ESS {tail[i]:,.0f}"
+            if not np.isnan(bulk[i])
+            else "constant",
+            "R-hat",
+            finite(r_hat[i]),
+        )
+        for i, label in enumerate(round.layout.labels[: round.layout.own])
+    ]
+    worst = findings[int(np.lexsort((np.nan_to_num(r_hat), poor))[-1])]
+    kept = subject.kept.shape[0] * subject.kept.shape[1]
+    precision = f"on {kept:,} of {subject.draws:,} draws"
+    reason = f"worst is {worst.quantity}: {worst.reason}"
+    if diverges := subject.divergences > MOST_DIVERGENCES * subject.draws:
+        reason = f"{subject.divergences:,} of {subject.draws:,} draws diverged: reparameterise"
+    elif poor.any():
+        reason += f"; a pass needs R-hat up to {MAX_R_HAT} and ESS from {MIN_ESS}: {advice}"
+    verdict = "inconclusive" if diverges or poor.any() else "pass"
+    return CheckResult("convergence", verdict, reason, precision, findings=findings)  # type: ignore[arg-type]

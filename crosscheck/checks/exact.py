@@ -1,0 +1,144 @@
+"""The subject, and the reference too, against a closed form or quadrature."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from crosscheck.adapters.trial import Trial
+from crosscheck.checks.comparison import (
+    Comparison,
+    Round,
+    natural_known_values,
+    natural_values,
+    some,
+)
+from crosscheck.checks.context import finite
+from crosscheck.checks.diagnosis import diagnose
+from crosscheck.checks.summaries import Layout
+from crosscheck.errors import InputError, NotApplicable
+from crosscheck.problem import Exact
+from crosscheck.results import CheckResult, Verdict
+from crosscheck.stats.contrast import Evidence
+from crosscheck.stats.estimates import Estimates, known
+
+FORMS = "a frozen SciPy distribution, (mean, sd), {'mean': ..., 'sd': ...} or crosscheck.Exact"
+
+
+def read_exact(given: Any, trial: Trial) -> dict[str, Exact]:
+    given = given(trial.target.data) if callable(given) else given
+    if not isinstance(given, Mapping):
+        raise InputError(f"exact must map names to {FORMS}")
+    answers = {}
+    for name, answer in given.items():
+        require_known_label("exact", name, trial)
+        if isinstance(answer, Exact):
+            answers[name] = answer
+        elif hasattr(answer, "cdf"):
+            sd = answer.std() if hasattr(answer, "std") else answer.standard_deviation()
+            answers[name] = Exact(answer.mean(), sd, answer.cdf)
+        elif isinstance(answer, Mapping) and "mean" in answer:
+            answers[name] = Exact(answer["mean"], answer.get("sd", np.nan), answer.get("cdf"))
+        elif isinstance(answer, tuple | list) and len(answer) == 2:
+            answers[name] = Exact(*answer)
+        else:
+            raise InputError(f"exact[{name!r}] must be {FORMS}")
+        shape = trial.variables[name].shape if name in trial.variables else None
+        if shape is not None and np.shape(answers[name].mean) not in ((), shape):
+            raise InputError(
+                f"exact[{name!r}] has shape {np.shape(answers[name].mean)}, not {shape}"
+            )
+    return answers
+
+
+def require_known_label(option: str, label: str, trial: Trial) -> None:
+    name = str(label).partition("[")[0]
+    if label in trial.variables or {label, name} & trial.code.quantities.keys():
+        return
+    variable = trial.variables.get(name)
+    if variable is None or label not in trial.labels({name: np.empty((0, *variable.shape))}):
+        raise InputError(f"{option} names {label!r}, which is no variable or element of the model")
+
+
+def exact_estimates(answers: Mapping[str, Exact], trial: Trial, layout: Layout) -> Estimates:
+    grid, labels = layout.grid, layout.labels[: layout.own]
+    cuts = grid.centre + grid.scale * grid.cuts
+    mean, sd = np.full((2, len(layout.labels)), np.nan)
+    below = np.full(cuts.shape, np.nan)
+    for name, answer in answers.items():
+        columns = [i for i, label in enumerate(labels) if name in (label, label.partition("[")[0])]
+        if columns:
+            shape = trial.variables[name].shape if name in trial.variables else (len(columns),)
+            mean[columns] = np.broadcast_to(answer.mean, shape).ravel()
+            sd[columns] = np.broadcast_to(answer.sd, shape).ravel()
+            if answer.cdf is not None:
+                probabilities = answer.cdf(cuts[:, columns].reshape(len(cuts), *shape))
+                below[:, columns] = np.reshape(probabilities, (len(cuts), -1))
+    if np.isnan(mean).all() and np.isnan(below).all():
+        raise NotApplicable("no judged variable has an exact value")
+    return known(grid, np.where(np.isfinite(mean), mean, np.nan), sd, below)
+
+
+class ExactCheck:
+    def __init__(
+        self, truth: Estimates, subject: Evidence, reference: Evidence, resolution: float
+    ) -> None:
+        self.truth = truth
+        self.comparison = Comparison(subject, resolution)
+        self._reference = Comparison(reference, resolution)
+
+    @property
+    def disputed(self) -> bool:
+        """Whether the reference contradicts the exact values, so that one of them is wrong."""
+        if self._reference.evidence.failed:
+            return True
+        ours, theirs = self.comparison, self._reference.contrast
+        if not ours.evidence.failed or theirs is None or ours.contrast is None:
+            return False
+        # Too imprecise to be convicted itself, the reference may still side with the subject.
+        blamed, gap = ours.evidence.convicted, ours.contrast.difference
+        nearer_subject = np.abs(theirs.difference - gap) < np.abs(theirs.difference)
+        return bool((nearer_subject & (theirs.p_in_direction(np.sign(gap)) < 0.01))[blamed].all())
+
+    @property
+    def failed(self) -> bool:
+        return self.comparison.evidence.failed or self._reference.evidence.failed
+
+    @property
+    def suspicious(self) -> bool:
+        return self.comparison.evidence.suspicious or self._reference.evidence.suspicious
+
+    def update(self, round: Round) -> None:
+        self.comparison.update(round, round.subject.values, self.truth)
+        if round.reference is not None:
+            self._reference.update(round, round.reference.values, self.truth)
+        else:
+            self._reference = Comparison(Evidence(1, 1, False), self.comparison.resolution)
+
+    def result(self, against: str, unresolved: str) -> CheckResult:
+        comparison, round = self.comparison, self.comparison.round
+        passed = comparison.resolved and not self.suspicious
+        verdict: Verdict = "fail" if self.failed else "pass" if passed else "inconclusive"
+        checked = f", as does {against}" if self._reference.contrast is not None else ""
+        reasons = {"pass": f"agrees with the exact values{checked}", "inconclusive": unresolved}
+        if self.disputed:
+            verdict, reasons["inconclusive"] = "inconclusive", self._dispute(against)
+        values = natural_values(round.subject), natural_known_values(round.layout.grid, self.truth)
+        findings = comparison.findings(*values, verdict)
+        return CheckResult(
+            "exact",
+            verdict,
+            reasons.get(verdict) or diagnose(findings, "the exact"),
+            comparison.precision() + ("" if comparison.complete else ", where there is a value"),
+            finite(comparison.reach.max()) if round.trusted and comparison.complete else None,
+            findings=findings,
+        )
+
+    def _dispute(self, against: str) -> str:
+        judged = self._reference if self._reference.evidence.failed else self.comparison
+        columns = np.flatnonzero(judged.evidence.convicted.any(axis=0))
+        names = some([judged.round.layout.labels[column] for column in columns])
+        return (
+            f"{against} and the exact values disagree on {names}, so one of them is wrong: "
+            "check that `exact` is for this model and these data"
+        )

@@ -1,0 +1,71 @@
+"""What the tests of a kernel share: starts drawn from the model, and bounded quantities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crosscheck.adapters import quantities
+from crosscheck.adapters.kernel import advance, with_deterministics
+from crosscheck.adapters.quantities import as_matrix, length_of
+from crosscheck.adapters.simulation import simulate
+from crosscheck.adapters.trial import Trial
+from crosscheck.draws import Arrays
+from crosscheck.stats.tally import Grid
+
+PILOT_POINTS = 2_000
+MOST_VALUES_A_TASK = 1_000_000
+BOUND_SCALE = 1.5  # pilot sds at which tanh starts to flatten
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Functions of (parameters, data) into [-1, 1], scaled on a pilot that is not used again."""
+
+    labels: list[str]
+    grid: Grid
+
+    @classmethod
+    def from_pilot(cls, trial: Trial, check: str) -> "Probe":
+        points = min(PILOT_POINTS, max(200, largest_batch(trial)))
+        params, data = simulate(trial, points, trial.rng(check, "pilot"))
+        labels, values = _raw(trial, params, data)
+        return cls(labels + [f"the square of {label}" for label in labels], Grid.from_pilot(values))
+
+    def __call__(self, trial: Trial, params: Arrays, data: Arrays) -> np.ndarray:
+        # NaN becomes 0, which is still a function of the state alone.
+        z = np.nan_to_num(self.grid.standardise(_raw(trial, params, data, False)[1]), copy=False)
+        bounded = np.tanh(z / BOUND_SCALE) * ~self.grid.constant
+        return np.hstack([bounded, 2 * np.square(bounded) - 1])
+
+
+def largest_batch(trial: Trial) -> int:
+    size = 4 * trial.width + sum(trial.target.data[name].size for name in trial.target.observed)
+    return int(np.clip(MOST_VALUES_A_TASK // size, 16, 2_048))
+
+
+def moved(
+    trial: Trial, blocks: Sequence[str], params: Arrays, data: Arrays, rng: np.random.Generator
+) -> Arrays:
+    """The replicates after `blocks`, with their Deterministics brought up to date."""
+    ends = quantities.typed(trial, advance(trial.code, blocks, params, data, rng, trial.shared))
+    return params | with_deterministics(trial.target, ends, quantities.observed_part(trial, data))
+
+
+def _raw(
+    trial: Trial, params: Arrays, data: Arrays, named: bool = True
+) -> tuple[list[str], np.ndarray]:
+    params, rows = {name: params[name] for name in trial.shared}, length_of(params)
+    own = quantities.parameters(trial, params, data) | quantities.user_quantities(
+        trial, params, data
+    )
+    joint, _, gradients = quantities.joint_quantities(trial, params, data, scores=True)
+    columns = [as_matrix(group, rows) for group in (own, joint, gradients)]
+    labels = []
+    if named:
+        labels = [
+            *trial.labels(own),
+            *joint,
+            *(f"the score of {x}" for x in trial.labels(gradients)),
+        ]
+    return labels, np.hstack(columns)

@@ -1,0 +1,75 @@
+"""Gandy & Scott's (2020) exact rank test, after Besag & Clifford (1989).
+
+The truth is put at a random place in a short chain, which is run out from it both ways. Its rank
+in that chain is uniform if the block is reversible; a right sweep in fixed order is not.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from crosscheck.adapters.code import seed_global_generators
+from crosscheck.adapters.simulation import simulate
+from crosscheck.adapters.trial import Trial
+from crosscheck.checks.context import Context
+from crosscheck.checks.diagnosis import MOST_NAMED, usual_causes
+from crosscheck.checks.probes import Probe, largest_batch, moved
+from crosscheck.errors import NotApplicable
+from crosscheck.results import CheckResult, Finding
+from crosscheck.stats.ranks import Uniformity, histogram, rank_among
+
+LENGTH = 6
+
+
+def check_rank(context: Context, reversible: Sequence[str]) -> CheckResult:
+    if not reversible:
+        raise NotApplicable("no block is declared `reversible`")
+    trial, replicates = context.trial, context.settings.kernel_replicates
+    alpha, size = context.settings.alpha_for("rank") / len(reversible), largest_batch(trial)
+    probe = context.one("rank", partial(Probe.from_pilot, trial, "rank"))
+    findings = []
+    for block in reversible:
+        tasks = [
+            partial(_rank_counts, trial, probe, block, first, min(size, replicates - first))
+            for first in range(0, replicates, size)
+        ]
+        test = Uniformity(np.asarray(sum(context.work.run(f"rank: {block}", tasks))))
+        worst, failed = int(test.smallest_p.argmin()), bool(test.rejected(alpha).any())
+        reason = f"in block {block} the ranks of {probe.labels[worst]} are not uniform" * failed
+        p_value = min(1.0, float(test.smallest_p[worst]) * test.tests)
+        findings.append(
+            Finding(block, "fail" if failed else "pass", reason, "rank", p_value=p_value)
+        )
+    reasons = [finding.reason for finding in findings if finding.reason][:MOST_NAMED]
+    causes = usual_causes(["kernel"])
+    return CheckResult(
+        "rank",
+        "fail" if reasons else "pass",
+        f"{'; '.join(reasons)}: it is wrong, or not reversible. {causes}"
+        if reasons
+        else "the ranks are uniform in every reversible block",
+        f"a shift of about {test.detectable_shift(alpha):.2g} of a move's size, "
+        f"from {replicates:,} chains of {LENGTH}",
+        sweeps=replicates * (LENGTH - 1) * len(reversible) // len(trial.code.blocks),
+        findings=findings,
+    )
+
+
+def _rank_counts(trial: Trial, probe: Probe, block: str, first: int, count: int) -> np.ndarray:
+    rng = trial.rng("rank", block, first)
+    seed_global_generators(rng)
+    truths, data = simulate(trial, count, rng)
+    place, params, others = rng.integers(LENGTH, size=count), truths, []
+    for step in range(LENGTH - 1):
+        turn = place == step  # that many steps one way are done: start the other way
+        params = {
+            name: np.where(turn.reshape(-1, *[1] * (values.ndim - 1)), truths[name], values)
+            for name, values in params.items()
+        }
+        params = moved(trial, [block], params, data, rng)
+        others.append(probe(trial, params, data))
+    half = len(probe.labels) // 2
+    # Rounding, as in recentring, must not decide a tie.
+    truth, draws = probe(trial, truths, data)[:, :half], np.stack(others, axis=1)[..., :half]
+    return histogram(rank_among(truth.round(9), draws.round(9), rng), LENGTH)

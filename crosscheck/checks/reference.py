@@ -1,0 +1,234 @@
+"""PyMC's fit of the model, tuned until it is sound or shown not to be."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from crosscheck.adapters.fitting import Fit, Tuning, fit, suits_nuts
+from crosscheck.adapters.kernel import row
+from crosscheck.adapters.quantities import length_of
+from crosscheck.adapters.simulation import require_usable_prior, simulate
+from crosscheck.adapters.trial import Trial
+from crosscheck.checks.context import Context
+from crosscheck.checks.sources import (
+    KEPT_CHAINS,
+    MOST_DIVERGENCES,
+    Request,
+    Unsound,
+    diverged,
+    kept_draws,
+    require_sound,
+)
+from crosscheck.checks.summaries import Layout, Summary, summarise
+from crosscheck.draws import Arrays
+from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
+from crosscheck.seeds import stream
+from crosscheck.settings import default_budget
+
+CHAINS = 8  # at least; two equal modes escape them once in 128
+CHAIN_AT_TENTH_OF_SD, PILOT_CHAIN, SCOUT_CHAIN = 8_192, 1_024, 200
+MOST_VALUES_A_CHAIN = 4_000_000
+TARGET_ACCEPTS = (0.8, 0.95, 0.99)
+COSTLY_GRADIENTS = 20  # a draw; above this low-rank adaptation is tried
+BATCHES_A_CHAIN = 16
+THINNING = 16  # for nearly independent draws
+
+
+class Reference:
+    """Chains have one length and are named by the model's seed alone, so subjects share them."""
+
+    label, extendable = "PyMC", True
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.trial = context, context.trial
+        resolution = context.settings.resolution
+        self.budget = default_budget(resolution)
+        width = sum(int(np.prod(self.trial.variables[n].shape)) for n in self.trial.target.free)
+        wanted = CHAIN_AT_TENTH_OF_SD * (0.1 / resolution) ** 2
+        longest = min(8 * CHAIN_AT_TENTH_OF_SD, MOST_VALUES_A_CHAIN // width)
+        self._length = 2 ** int(np.log2(max(PILOT_CHAIN, min(wanted, longest))))
+        # Long runs are seldom asked for twice, and would only push the rest out of the cache.
+        self._cache = context.cache if resolution >= 0.05 else None
+        self._tuning: Tuning | None = None
+        self._spread_starts: Arrays | None = None
+        self._generation = 0
+        self._chains: list[Summary] = []
+        self._lengthened = False
+        self.trouble: Unsound | None = None
+
+    def pilot(self) -> Arrays:
+        with self._own_errors():
+            fits = self._tune()
+        draws = {n: np.concatenate([f.draws[n] for f in fits]) for n in self.trial.target.free}
+        return self.context.one("PyMC's pilot", partial(_shared_part, self.trial, draws))
+
+    def begin(self, layout: Layout, request: Request) -> Callable[[], Summary]:
+        if request.fresh:
+            self._generation, self._chains = self._generation + 1, []
+        results = self._more_chains(layout, request)
+
+        def wait() -> Summary:
+            nonlocal results
+            with self._own_errors():
+                while True:
+                    self._chains += results
+                    summary = Summary.joined(self._chains)
+                    try:
+                        require_sound(summary, layout, self.label, most_r_hat=1.01)
+                    except Unsound as trouble:
+                        if not self._try_harder(summary, trouble):
+                            raise
+                        self._chains = []
+                        results = self._more_chains(layout, request)
+                    else:
+                        return summary
+
+        return wait
+
+    def independent_draws(self, count: int, role: str) -> Arrays:
+        """Of the free variables."""
+        with self._own_errors():
+            if self.trouble is not None:
+                raise self.trouble
+            if self._tuning is None:
+                self._tune()
+            length = min(self._length, CHAIN_AT_TENTH_OF_SD)
+            chains = range(-(-count * THINNING // length))
+            tasks = [partial(_thinned, self._fit(length, role, chain)) for chain in chains]
+            parts = list(self.context.work.run("PyMC's draws", tasks))
+        return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
+
+    def _tune(self) -> list[Fit]:
+        prepare = partial(first_tuning, self.trial, self._seed("scout"), self.context.cache)
+        self._tuning, self._spread_starts = self.context.one("compiling PyMC's fit", prepare)
+        while True:
+            tasks = [self._fit(PILOT_CHAIN, "pilot", chain) for chain in range(CHAINS)]
+            fits = list(self.context.work.run("PyMC's pilot", tasks))
+            count, draws = sum(each.divergences for each in fits), CHAINS * PILOT_CHAIN
+            if count and self._raise_target():
+                continue
+            if count > 6 * MOST_DIVERGENCES * draws:  # too many for a longer fit to clear
+                self.trouble = Unsound(diverged(self.label, count, draws))
+            return fits
+
+    def _raise_target(self) -> bool:
+        assert self._tuning is not None
+        higher = [target for target in TARGET_ACCEPTS if target > self._tuning.target_accept]
+        if higher:
+            self._tuning = dataclasses.replace(self._tuning, target_accept=higher[0], warmup=1_000)
+        return bool(higher)
+
+    def _try_harder(self, summary: Summary, trouble: Unsound) -> bool:
+        assert self._tuning is not None
+        if not trouble.multimodal:
+            return self._raise_target()
+        if self._lengthened:
+            return False
+        self._tuning = dataclasses.replace(self._tuning, warmup=3_000)
+        self._length *= 4 if summary.values.r_hat.max() < 1.1 else 1
+        self._lengthened = True
+        return True
+
+    def _more_chains(self, layout: Layout, request: Request) -> Iterator[Summary]:
+        if self.trouble is not None:
+            raise self.trouble
+        wanted = max(CHAINS, 2 * -(-request.draws // (2 * self._length)))
+        keep = kept_draws(layout.own, CHAINS)
+        tasks = [
+            partial(
+                _summarised,
+                self.trial,
+                layout,
+                self._fit(self._length, self._generation, chain, request.starts),
+                keep * (chain < KEPT_CHAINS),
+            )
+            for chain in range(len(self._chains), wanted)
+        ]
+        return self.context.work.run(f"{wanted * self._length:,} draws by PyMC", tasks)
+
+    def _fit(
+        self, draws: int, role: object, chain: int, starts: Arrays | None = None
+    ) -> Callable[[], Fit]:
+        """Some chains start far apart, or where the subject strayed, to find other modes."""
+        assert self._tuning is not None
+        starts = starts or self._spread_starts
+        start = None
+        if starts and chain % 2 and chain < CHAINS:
+            start = row(starts, chain // 2 % length_of(starts))
+        cache = self.context.cache if role == "pilot" else self._cache
+        seed = self._seed(role, chain)
+        return partial(fit, self.trial.target, self._tuning, draws, seed, start, cache)
+
+    def _seed(self, *path: object) -> int:
+        return int(stream(self.trial.seed, "reference", *path).integers(2**63))
+
+    @contextlib.contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        """Whatever goes wrong in PyMC's fit is no fault of the subject's."""
+        try:
+            yield
+        except Unsound as trouble:
+            self.trouble = trouble
+            raise
+        except WorkLost as lost:
+            raise WorkLost(f"in PyMC's fit, {lost.reason}") from None
+        except InputError:
+            raise
+        except Exception as error:
+            cause = error.reason if isinstance(error, SubjectFault) else repr(error)[:300]
+            self.trouble = Unsound(f"PyMC could not fit the model ({cause}): pass `reference=`")
+            raise self.trouble from error
+
+
+def first_tuning(trial: Trial, seed: int, cache: Path | None) -> tuple[Tuning, Arrays | None]:
+    """The method, and starts drawn from the prior if it allows that."""
+    model, rng = trial.target, np.random.default_rng(seed)
+    starts = None
+    with contextlib.suppress(NotApplicable):
+        require_usable_prior(trial)
+        drawn = simulate(trial, CHAINS // 2, rng)[0]
+        starts = (
+            {name: drawn[name] for name in model.free} if set(model.free) <= set(drawn) else None
+        )
+    tuning = Tuning() if suits_nuts(model) else Tuning("steps", warmup=1_000)
+    scouts = [fit(model, tuning, SCOUT_CHAIN, seed, None, cache)]
+    if scouts[0].divergences and _has_walls(trial, scouts[0].draws, rng):
+        return Tuning("slice"), starts
+    if tuning.method == "nuts" and (
+        scouts[0].gradients > COSTLY_GRADIENTS or scouts[0].divergences
+    ):
+        low_rank = Tuning(low_rank=True, warmup=1_000)
+        scouts.append(fit(model, low_rank, SCOUT_CHAIN, seed, None, cache))
+        if 2 * scouts[1].gradients < scouts[0].gradients:
+            tuning = low_rank
+    return tuning, starts
+
+
+def _has_walls(trial: Trial, draws: Arrays, rng: np.random.Generator) -> bool:
+    """Whether the density drops to zero close by. NUTS would diverge at every such wall."""
+    graphs = trial.target.graphs
+    nearby = {
+        name: x + (x.dtype.kind == "f") * x.std(axis=0) * rng.standard_normal(x.shape) / 2
+        for name, x in graphs.unconstrain(draws).items()
+    }
+    return bool(np.isneginf(graphs.log_density(nearby)).mean() > 0.01)
+
+
+def _shared_part(trial: Trial, draws: Arrays) -> Arrays:
+    derived = [name for name in trial.shared if name not in draws]
+    draws = draws | trial.target.graphs.derive(derived, draws) if derived else draws
+    return {name: draws[name].astype(float, copy=False) for name in trial.shared}
+
+
+def _summarised(trial: Trial, layout: Layout, run_fit: Callable[[], Fit], keep: int) -> Summary:
+    fitted = run_fit()
+    summary = summarise(trial, layout, _shared_part(trial, fitted.draws), 1, BATCHES_A_CHAIN, keep)
+    return dataclasses.replace(summary, seconds=fitted.seconds, divergences=fitted.divergences)
+
+
+def _thinned(run_fit: Callable[[], Fit]) -> Arrays:
+    return {name: values[::THINNING].copy() for name, values in run_fit().draws.items()}

@@ -1,0 +1,115 @@
+"""What any right sampler does with certainty, so that these tests raise no random alarms."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from crosscheck.adapters.quantities import joint_quantities, length_of
+from crosscheck.adapters.trial import Trial
+from crosscheck.checks.context import Context
+from crosscheck.draws import Arrays
+from crosscheck.errors import SubjectFault
+from crosscheck.results import CheckResult
+
+DRAWS, CHAINS = 1_000, 3
+MOST_SUPPORT_DRAWS = 20_000  # the checks of the posterior look at the rest
+
+
+def check_sampler_sanity(context: Context) -> CheckResult:
+    trial, draws = context.trial, min(DRAWS, context.settings.max_draws)
+    tasks = [partial(_checked_chain, trial, draws, chain) for chain in range(CHAINS)]
+    chains = list(context.work.run("sanity", tasks))
+    require_sane(trial, chains)
+    reason = "finite, in the support, moves, repeats under one seed and differs between seeds"
+    return CheckResult("sanity", "pass", reason, sweeps=(CHAINS + 1) * draws)
+
+
+def check_given_sanity(context: Context, chains: Sequence[Arrays]) -> CheckResult:
+    trial = context.trial
+    stride = -(-length_of(chains[0]) * len(chains) // MOST_SUPPORT_DRAWS)
+    for chain in chains:
+        trial.require_finite(chain)
+    thinned = {n: np.concatenate([chain[n][::stride] for chain in chains]) for n in chains[0]}
+    context.one("sanity", partial(_require_support, trial, thinned))
+    require_sane(trial, chains)
+    support = " in the support," if trial.model is not None else ""
+    return CheckResult("sanity", "pass", f"finite,{support} moves, and no two chains are the same")
+
+
+def _checked_chain(trial: Trial, draws: int, index: int) -> Arrays:
+    chain, _ = trial.sample(trial.target.data, draws, trial.rng("sanity", index))
+    _require_filled(trial, chain)
+    _require_support(trial, chain)
+    if index == 0:
+        again, _ = trial.sample(trial.target.data, draws, trial.rng("sanity", index))
+        for name, values in chain.items():
+            # Not to the bit: a BLAS may sum in another order from one call to the next.
+            if not (
+                np.abs(values - again[name]) <= 1e-6 * values.std(axis=0) + 1e-13 * np.abs(values)
+            ).all():
+                raise SubjectFault(
+                    f"{name} differs between two runs with one seed: draw every random number from "
+                    "`rng`, keep nothing between calls, and fill every row of the output",
+                    name,
+                )
+    return chain
+
+
+def _require_support(trial: Trial, chain: Arrays) -> None:
+    for name, values in chain.items():
+        if trial.variables[name].discrete and (values != np.round(values)).any():
+            raise SubjectFault(f"{name} is discrete, but some of its draws are fractions", name)
+    joint_quantities(trial, chain)
+
+
+def _continuous(trial: Trial, chain: Arrays) -> Arrays:
+    """Variables that cannot have atoms, unlike a Deterministic."""
+    variables = trial.variables
+    return {n: x for n, x in chain.items() if variables[n].free and not variables[n].discrete}
+
+
+def _require_filled(trial: Trial, chain: Arrays) -> None:
+    for name, values in _continuous(trial, chain).items():
+        magnitudes = np.abs(values).reshape(len(values), -1).max(axis=1, initial=0)
+        used = np.flatnonzero(magnitudes)
+        # Draws that underflow to zero come with others that nearly do.
+        if len(used) > 2 and used[-1] < len(values) - 1 and magnitudes[used].min() > 1e-30:
+            if len(used) > 0.9 * (used[-1] - used[0]):
+                rows = len(values) - 1 - used[-1]
+                reason = f"{name} ends in {rows:,} rows of exactly zero: the output was not filled"
+                raise SubjectFault(reason, name)
+
+
+def require_sane(trial: Trial, chains: Sequence[Arrays]) -> None:
+    for chain in chains:
+        _require_filled(trial, chain)
+    still = {
+        name: np.all([np.ptp(chain[name], axis=0) == 0 for chain in chains], axis=0).ravel()
+        for name in chains[0]
+    }
+    continuous = _continuous(trial, chains[0])
+    everything = all(elements.all() for elements in still.values())
+    for name, elements in still.items():
+        # A matrix, such as a Cholesky factor, may have elements that are fixed by its form.
+        frozen = elements.all() if chains[0][name].ndim > 2 else elements.any()
+        if everything or (name in continuous and frozen):
+            label = trial.labels({name: chains[0][name]})[elements.argmax()]
+            raise SubjectFault(
+                f"{label} never moves in {length_of(chains[0]):,} draws. Usual causes: every "
+                "proposal is rejected, ties are rejected, or the update is never stored.",
+                label,
+            )
+    # By their second halves: chains with one seed meet even if they start apart.
+    half = length_of(chains[0]) // 2
+    for first, second in itertools.combinations(chains[:16], 2):
+        same = [n for n in first if np.array_equal(first[n][half:], second[n][half:])]
+        varied = [n for n in same if len(np.unique(first[n][half:], axis=0)) > 1]
+        changes = sum(np.count_nonzero(np.diff(first[n][half:], axis=0)) for n in varied)
+        if any(name in continuous for name in varied) or changes > 40:
+            raise SubjectFault(
+                f"{varied[0]} has the same draws in chains with different seeds. Usual causes: a "
+                "fixed seed in the sampler, or one seed for all chains.",
+                varied[0],
+            )

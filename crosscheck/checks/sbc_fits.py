@@ -1,0 +1,219 @@
+"""The work of simulation-based calibration: fit simulated data sets, and rank the truths."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crosscheck.adapters import quantities
+from crosscheck.adapters.kernel import with_deterministics
+from crosscheck.adapters.quantities import LOG_LIKELIHOOD, as_matrix, length_of
+from crosscheck.adapters.simulation import simulate
+from crosscheck.adapters.trial import Trial
+from crosscheck.draws import Arrays
+from crosscheck.errors import InputError, SubjectFault
+from crosscheck.stats.ranks import histogram, lag_one_correlation, rank_among
+
+DRAWS, BINS = 63, 16  # 64 possible ranks, four to a bin
+UNMIXED_CORRELATION = 0.5  # between thinned draws; four standard errors above none
+RETRIES = (1, 4, 16)  # multiples of the thinning, for a fit that has not mixed
+MOST_POINTWISE = 24
+
+
+@dataclass(frozen=True)
+class Design:
+    check: str
+    stage: str
+    thinning: int
+    most_thinning: int
+    chains: int = 1
+    retry: bool = True
+    keep: bool = False
+
+
+@dataclass
+class Fits:
+    """Kept fits, for `check_fits`. Arrays have a row a replicate."""
+
+    truths: Arrays
+    data: Arrays
+    draws: Arrays  # (replicate, thinned draw, ...)
+    mixed: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Fits"]) -> "Fits":
+        def stacked(side: Callable[["Fits"], Arrays]) -> Arrays:
+            return {n: np.concatenate([side(part)[n] for part in parts]) for n in side(parts[0])}
+
+        mixed = np.concatenate([part.mixed for part in parts])
+        return cls(
+            stacked(lambda f: f.truths),
+            stacked(lambda f: f.data),
+            stacked(lambda f: f.draws),
+            mixed,
+        )
+
+
+@dataclass
+class Ranks:
+    """Of some replicates. Sums are over those that mixed."""
+
+    labels: list[str]
+    counts: np.ndarray  # (quantity, bin)
+    unmixed: int
+    sweeps: int
+    correlation: np.ndarray  # summed lag-one correlations
+    truths: np.ndarray  # (replicate, quantity), of the first replicates only, as are the next two
+    means: np.ndarray
+    variances: np.ndarray
+    fits: list[Fits] = field(default_factory=list)
+
+    def absorb(self, other: "Ranks", most_rows: int) -> "Ranks":
+        self.counts = self.counts + other.counts
+        self.correlation = self.correlation + other.correlation
+        self.unmixed, self.sweeps = self.unmixed + other.unmixed, self.sweeps + other.sweeps
+        self.fits += other.fits
+        if len(self.truths) < most_rows:
+            self.truths = np.vstack([self.truths, other.truths])
+            self.means = np.vstack([self.means, other.means])
+            self.variances = np.vstack([self.variances, other.variances])
+        return self
+
+
+def rank_replicates(
+    trial: Trial, design: Design, first: int, count: int, given: Arrays | None
+) -> Ranks:
+    """With `given` posterior draws as the truths, this is posterior SBC (Säilynoja et al. 2025)."""
+    rng = trial.rng(design.check, design.stage, "simulate", first)
+    truths, data = simulate(trial, count, rng) if given is None else _new_data(trial, given, rng)
+    truths = {name: truths[name] for name in trial.shared}
+    fitted = [_data_to_fit(trial, data, index, given is not None) for index in range(count)]
+    draws = {name: np.empty((count, DRAWS, *x.shape[1:])) for name, x in truths.items()}
+    pending, sweeps = np.arange(count), 0
+    for multiple in RETRIES if design.retry else RETRIES[:1]:
+        thinning = min(design.thinning * multiple, design.most_thinning)
+        for index in pending:
+            chain, asked = _thinned(trial, design, fitted[index], thinning, first + index)
+            sweeps += asked
+            for name, values in chain.items():
+                draws[name][index] = values
+        labels, judged, values = _quantities(trial, truths, draws, data, fitted, given is not None)
+        correlation = lag_one_correlation(values[:, 1:, :judged])
+        unmixed = (correlation > UNMIXED_CORRELATION).any(axis=1) | _stuck(trial, truths, draws)
+        pending = np.flatnonzero(unmixed)
+        if not len(pending) or thinning == design.most_thinning:
+            break
+    ranked = rank_values(labels, values[~unmixed], len(pending), rng)
+    ranked.sweeps, ranked.correlation = sweeps, correlation[~unmixed].sum(axis=0)
+    if design.keep:
+        whole = {name: np.array([each[name] for each in fitted]) for name in fitted[0]}
+        ranked.fits = [Fits(*_with_all(trial, truths, whole, draws), ~unmixed)]
+    return ranked
+
+
+def rank_values(
+    labels: list[str], values: np.ndarray, unmixed: int, rng: np.random.Generator
+) -> Ranks:
+    """`values` is (replicate, the truth then its draws, quantity)."""
+    truths, draws = values[:, 0], values[:, 1:]
+    counts = histogram(rank_among(truths, draws, rng) * BINS // (DRAWS + 1), BINS)
+    with np.errstate(all="ignore"):
+        means, variances = draws.mean(axis=1), draws.var(axis=1, ddof=1)
+    return Ranks(labels, counts, unmixed, 0, np.zeros(0), truths.copy(), means, variances)
+
+
+def with_truths(truths: Arrays, draws: Arrays, data: Arrays) -> tuple[Arrays, Arrays]:
+    """As one batch of points, each replicate's truth before its draws, and their data."""
+    points = {}
+    for name, values in draws.items():
+        both = np.concatenate([truths[name][:, None], values], axis=1)
+        points[name] = both.reshape(-1, *both.shape[2:])
+    return points, {name: _repeated(values, DRAWS + 1) for name, values in data.items()}
+
+
+def _repeated(values: np.ndarray, times: int) -> np.ndarray:
+    if values.strides[0] == 0:  # the same for every replicate
+        return np.broadcast_to(values[0], (len(values) * times, *values.shape[1:]))
+    return np.repeat(values, times, axis=0)
+
+
+def _with_all(
+    trial: Trial, truths: Arrays, data: Arrays, draws: Arrays
+) -> tuple[Arrays, Arrays, Arrays]:
+    points = with_deterministics(
+        trial.target, quantities.typed(trial, with_truths(truths, draws, {})[0])
+    )
+    split = {n: x.reshape(-1, DRAWS + 1, *x.shape[1:]) for n, x in points.items()}
+    return {n: x[:, 0] for n, x in split.items()}, data, {n: x[:, 1:] for n, x in split.items()}
+
+
+def _new_data(trial: Trial, given: Arrays, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
+    model = trial.target
+    observed = model.graphs.simulate_data(given, rng)
+    return with_deterministics(model, given), model.data_with(observed, length_of(given))
+
+
+def _data_to_fit(trial: Trial, data: Arrays, index: int, augmented: bool) -> Arrays:
+    new = {name: values[index, ...] for name, values in data.items()}
+    if not augmented or trial.code.augment is None:
+        return new
+    try:
+        return dict(trial.code.augment(trial.target.data, new))
+    except Exception as error:
+        raise InputError(f"augment(data, new_data) must return data, but: {error!r}") from error
+
+
+def _thinned(
+    trial: Trial, design: Design, data: Arrays, thinning: int, replicate: int
+) -> tuple[Arrays, int]:
+    """With several chains, each also drops its first third, in case the warm-up was too short."""
+    each = DRAWS // design.chains
+    draws = thinning * (each if design.chains == 1 else each * 3 // 2)
+    parts = []
+    for chain in range(design.chains):
+        rng = trial.rng(design.check, design.stage, replicate, thinning, chain)
+        try:
+            parts.append(trial.sample(data, draws, rng)[0])
+        except SubjectFault as fault:
+            reason = f"on simulated data set {replicate}, {fault.reason}"
+            raise SubjectFault(reason, fault.quantity, fault.case) from None
+    rows = slice(draws - 1 - (each - 1) * thinning, None, thinning)
+    return {
+        n: np.concatenate([part[n][rows] for part in parts]) for n in parts[0]
+    }, draws * design.chains
+
+
+def _quantities(
+    trial: Trial, truths: Arrays, draws: Arrays, data: Arrays, fitted: list[Arrays], augmented: bool
+) -> tuple[list[str], int, np.ndarray]:
+    """Labels, how many of them say whether a fit has mixed, and (replicate, point, quantity)."""
+    points, batch = with_truths(truths, draws, data)
+    values = quantities.parameters(trial, points, batch)
+    if trial.code.quantities:
+        whole = {name: np.array([each[name] for each in fitted]) for name in fitted[0]}
+        values |= quantities.user_quantities(trial, points, with_truths({}, {}, whole)[1])
+    rows, labels = length_of(points), trial.labels(values)
+    columns = [as_matrix(values, rows)]
+    # Without a function of the data too, a sampler that returns the prior passes (Modrák 2023).
+    if pointwise := quantities.pointwise_likelihood(trial, points, batch):
+        total = quantities.total(pointwise)
+        if augmented:
+            total += quantities.total(quantities.pointwise_likelihood(trial, points))
+        labels.append(LOG_LIKELIHOOD)
+        columns.append(total[:, None])
+    judged = len(labels)
+    if len(names := trial.labels(pointwise)) > 1:
+        chosen = np.unique(np.linspace(0, len(names) - 1, MOST_POINTWISE).astype(int))
+        labels += [f"{LOG_LIKELIHOOD} of {names[column]}" for column in chosen]
+        columns.append(as_matrix(pointwise, rows)[:, chosen])
+    return labels, judged, np.hstack(columns).reshape(len(fitted), DRAWS + 1, -1)
+
+
+def _stuck(trial: Trial, truths: Arrays, draws: Arrays) -> np.ndarray:
+    """Fits in which a continuous parameter hardly moved, which a correlation cannot show."""
+    stuck = np.zeros(length_of(truths), bool)
+    for name, values in draws.items():
+        if trial.variables[name].free and not trial.variables[name].discrete:
+            rarely = np.count_nonzero(np.diff(values, axis=1), axis=1) < DRAWS // 4
+            stuck |= (rarely & (values[:, -1] != truths[name])).reshape(len(stuck), -1).any(axis=1)
+    return stuck

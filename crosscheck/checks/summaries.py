@@ -1,0 +1,181 @@
+"""Reduces a chain, where it was drawn, to what the checks of a posterior need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from crosscheck.adapters import quantities
+from crosscheck.adapters.quantities import as_matrix, length_of
+from crosscheck.adapters.trial import Trial
+from crosscheck.draws import Arrays
+from crosscheck.stats.convergence import Diagnostics, diagnose
+from crosscheck.stats.estimates import Estimates, estimate
+from crosscheck.stats.tally import Grid, Tally, batch_means
+
+ALL_PAIRS_UP_TO = 24  # quantities; beyond that, each with its neighbour and its closest partner
+PRODUCT_LIMIT = 2.0  # pilot sds at which the factors of a product are clipped
+VALUES_AT_ONCE = 1_000_000
+OPENING_DRAWS, POINTS = 1_000, 16
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that both sides are reduced to, fixed by a pilot sample."""
+
+    labels: list[str]
+    own: int  # the first columns, parameters and user quantities; the rest are joint quantities
+    grid: Grid
+    pairs: np.ndarray  # (2, pair) of columns whose product is tallied
+    score_labels: list[str]
+    score_grid: Grid | None
+
+    @classmethod
+    def from_pilot(cls, trial: Trial, draws: Arrays, scores: bool, partners: bool) -> "Layout":
+        """`partners` picks pairs by their correlation, which needs a pilot not used again."""
+        rows = length_of(draws)
+        own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
+        joint, unconstrained, _ = quantities.joint_quantities(trial, draws, scores=scores)
+        values = np.hstack([as_matrix(own, rows), as_matrix(joint, rows)])
+        grid, count = Grid.from_pilot(values), len(trial.labels(own))
+        score_grid = Grid.from_pilot(as_matrix(unconstrained, rows)) if unconstrained else None
+        moving = np.flatnonzero(~grid.constant[:count])
+        pairs = moving[_pairs(_factors(values, grid)[:, moving], partners)]
+        labels = trial.labels(own) + list(joint)
+        return cls(labels, count, grid, pairs, trial.labels(unconstrained), score_grid)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One or more chains of one side."""
+
+    tallies: dict[str, Tally]  # "values", and where there are any, "products" and "scores"
+    grid: Grid
+    draws: int
+    seconds: float
+    opening: np.ndarray  # (draw, own column): the start of the first chain, not thinned
+    points: Arrays  # a few whole draws
+    strays: Arrays  # a few that lie far outside the pilot
+    acceptance: dict[str, float] = field(default_factory=dict)
+    divergences: int = 0
+
+    @classmethod
+    def joined(cls, chains: Sequence["Summary"]) -> "Summary":
+        first = chains[0]
+
+        def stacked(parts: list[Arrays]) -> Arrays:
+            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+        return cls(
+            {name: Tally.joined([c.tallies[name] for c in chains]) for name in first.tallies},
+            first.grid,
+            sum(chain.draws for chain in chains),
+            sum(chain.seconds for chain in chains),
+            first.opening,
+            first.points,
+            stacked([chain.strays for chain in chains]),
+            {
+                k: float(np.mean([c.acceptance.get(k, np.nan) for c in chains]))
+                for k in first.acceptance
+            },
+            sum(chain.divergences for chain in chains),
+        )
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimates]:
+        return {
+            name: estimate(tally, self.grid if name == "values" else None)
+            for name, tally in self.tallies.items()
+        }
+
+    @property
+    def values(self) -> Estimates:
+        return self.estimates["values"]
+
+    @property
+    def kept(self) -> np.ndarray:
+        return self.tallies["values"].kept
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(self.kept[..., : self.opening.shape[1]])
+
+
+def summarise(
+    trial: Trial, layout: Layout, chain: Arrays, stride: int, batches: int, keep: int
+) -> Summary:
+    """Of every `stride`-th draw, in `batches` batches, keeping about `keep` draws."""
+    draws = length_of(chain)
+    opening = {name: values[: OPENING_DRAWS if keep else 1] for name, values in chain.items()}
+    own = quantities.parameters(trial, opening) | quantities.user_quantities(trial, opening)
+    batches = max(1, min(batches, draws // stride // 4))
+    length = draws // stride // batches
+    used = np.arange(draws)[::-stride][: batches * length][::-1]
+    width = len(layout.labels) + layout.pairs.shape[1] + 2 * len(layout.score_labels)
+    together = max(1, VALUES_AT_ONCE // (width * length))
+    thinning = -(-len(used) // max(keep, 1))
+
+    means: dict[str, list[np.ndarray]] = {}
+    kept: dict[str, list[np.ndarray]] = {}
+    strays = []
+    for start in range(0, len(used), together * length):
+        rows = used[start : start + together * length]
+        groups = _columns(trial, layout, {name: values[rows] for name, values in chain.items()})
+        for name, values in groups.items():
+            grid = layout.grid if name == "values" else None
+            means.setdefault(name, []).append(batch_means(values, len(rows) // length, grid))
+            wanted = slice(-start % thinning, None if keep and name != "products" else 0, thinning)
+            kept.setdefault(name, []).append(values[wanted].copy())
+        if means["values"][-1][:, -1, : layout.own].any():
+            z, (low, high) = layout.grid.standardise(groups["values"]), layout.grid.cuts[-2:]
+            strays += rows[((z <= low) | (z > high))[:, : layout.own].any(axis=1)].tolist()
+    tallies = {
+        name: Tally(np.concatenate(means[name])[None], len(used), np.concatenate(kept[name])[None])
+        for name in means
+    }
+    strays = strays[-1:] if len(strays) > len(used) / 500 else []
+    return Summary(
+        tallies,
+        layout.grid,
+        draws,
+        0.0,
+        as_matrix(own, length_of(opening)),
+        {name: values[:: -(-draws // POINTS)].copy() for name, values in chain.items()},
+        {name: values[strays] for name, values in chain.items()},
+    )
+
+
+def _columns(trial: Trial, layout: Layout, draws: Arrays) -> Arrays:
+    rows, scores = length_of(draws), layout.score_grid is not None
+    own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
+    joint, unconstrained, gradients = quantities.joint_quantities(trial, draws, scores=scores)
+    groups = {"values": np.hstack([as_matrix(own, rows), as_matrix(joint, rows)])}
+    if layout.pairs.size:
+        factors = np.ascontiguousarray(_factors(groups["values"], layout.grid).T)
+        groups["products"] = (factors[layout.pairs[0]] * factors[layout.pairs[1]]).T
+    if layout.score_grid is not None:
+        # Stein's identity E[f score + f'] = 0, for f = 1 and f = tanh.
+        with np.errstate(all="ignore"):
+            score = as_matrix(gradients, rows) * layout.score_grid.scale
+            bounded = np.tanh(layout.score_grid.standardise(as_matrix(unconstrained, rows)))
+            groups["scores"] = np.hstack([score, bounded * (score - bounded) + 1])
+    return groups
+
+
+def _factors(values: np.ndarray, grid: Grid) -> np.ndarray:
+    return np.clip(np.nan_to_num(grid.standardise(values)), -PRODUCT_LIMIT, PRODUCT_LIMIT)
+
+
+def _pairs(factors: np.ndarray, partners: bool) -> np.ndarray:
+    count = factors.shape[1]
+    if count <= ALL_PAIRS_UP_TO:
+        return np.array(np.triu_indices(count, 1))
+    pairs = [(column, column + 1) for column in range(count - 1)]
+    if partners:
+        scaled = (factors - factors.mean(axis=0)) / np.maximum(factors.std(axis=0), 1e-12)
+        for columns in np.array_split(np.arange(count), -(-count // 500)):
+            closeness = np.abs(scaled[:, columns].T @ scaled)
+            closeness[np.arange(len(columns)), columns] = 0
+            pairs += zip(columns, closeness.argmax(axis=1), strict=True)
+    return np.unique(np.sort(pairs, axis=1), axis=0).T

@@ -1,0 +1,77 @@
+"""Gandy & Scott's (2020) two-sample test: end states against an independent sample of the model.
+
+Kolmogorov-Smirnov statistics are taken on a fine grid, which keeps memory flat and can only make
+the test conservative.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import stats
+
+from crosscheck.adapters.code import seed_global_generators
+from crosscheck.adapters.simulation import simulate
+from crosscheck.adapters.trial import Trial
+from crosscheck.checks.context import Context
+from crosscheck.checks.diagnosis import MOST_NAMED, usual_causes
+from crosscheck.checks.probes import Probe, largest_batch, moved
+from crosscheck.results import CheckResult, Finding
+
+CELLS = 256
+
+
+def check_two_sample(context: Context) -> CheckResult:
+    trial, settings = context.trial, context.settings
+    replicates, size = settings.kernel_replicates, largest_batch(trial)
+    probe = context.one("two_sample", partial(Probe.from_pilot, trial, "two_sample"))
+    tasks = [
+        partial(cell_excess, trial, probe, settings.steps, first, min(size, replicates - first))
+        for first in range(0, replicates, size)
+    ]
+    excess = np.asarray(sum(context.work.run(f"two_sample: {replicates:,} replicates", tasks)))
+    distance, p_values = ks_test(excess, replicates)
+    level = settings.alpha_for("two_sample") / len(p_values)
+    findings = [
+        Finding(
+            label,
+            "fail" if p < level else "pass",
+            f"the distribution of {label} differs by {d:.2g} after {settings.steps} steps",
+            "KS distance",
+            float(d),
+            p_value=float(p),
+        )
+        for label, d, p in zip(probe.labels, distance, p_values, strict=False)
+    ]
+    failed = sorted((f for f in findings if f.verdict == "fail"), key=lambda f: -(f.estimate or 0))
+    reason = "end states and fresh draws from the model cannot be told apart"
+    if failed:
+        reason = f"{'; '.join(f.reason for f in failed[:MOST_NAMED])}. {usual_causes(['kernel'])}"
+    reach = (stats.kstwobign.isf(level) + 1.645 / 2) * np.sqrt(2 / replicates)
+    return CheckResult(
+        "two_sample",
+        "fail" if failed else "pass",
+        reason,
+        f"a difference of {reach:.2g} in any CDF, from {replicates:,} replicates",
+        sweeps=replicates * settings.steps,
+        findings=findings,
+    )
+
+
+def ks_test(excess: np.ndarray, replicates: int) -> tuple[np.ndarray, np.ndarray]:
+    distance = np.abs(excess.cumsum(axis=1)).max(axis=1) / replicates
+    return distance, stats.kstwobign.sf(distance * np.sqrt(replicates / 2))
+
+
+def cell_excess(trial: Trial, probe: Probe, steps: int, first: int, count: int) -> np.ndarray:
+    """(quantity, cell): the end states' counts less the independent sample's."""
+    rng = trial.rng("two_sample", first)
+    seed_global_generators(rng)
+    params, data = simulate(trial, count, rng)
+    ends = moved(trial, list(trial.code.blocks) * steps, params, data, rng)
+    counts = []
+    for sample in (probe(trial, ends, data), probe(trial, *simulate(trial, count, rng))):
+        values = sample[:, : sample.shape[1] // 2]  # a CDF already speaks for the squares
+        cells = np.minimum((values + 1) * CELLS / 2, CELLS - 1).astype(int)
+        cells += CELLS * np.arange(values.shape[1])
+        counts.append(np.bincount(cells.ravel(), minlength=CELLS * values.shape[1]))
+    return (counts[0] - counts[1]).reshape(-1, CELLS)

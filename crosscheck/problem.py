@@ -1,0 +1,72 @@
+"""What a user hands over: a model, a subject and what else is known about the answer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crosscheck.draws import Arrays
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+Sampler = Callable[[Arrays, int, np.random.Generator], Mapping[str, Any]]
+Step = Callable[[dict[str, Any], Arrays, np.random.Generator], Mapping[str, Any]]
+Quantity = Callable[[dict[str, Any], Arrays], Any]
+
+
+@dataclass(frozen=True)
+class Exact:
+    """The exact posterior of one variable or element. `cdf` lets intervals be checked too."""
+
+    mean: Any
+    sd: Any
+    cdf: Callable[[np.ndarray], np.ndarray] | None = None
+
+
+@dataclass(frozen=True)
+class Batched:
+    """A kernel step that moves many independent replicates in one call.
+
+    Every entry of its `state` and `data` has a leading axis, a row a replicate.
+    """
+
+    step: Step
+
+    def __call__(self, state: dict[str, Any], data: Arrays, rng: np.random.Generator) -> Arrays:
+        def as_batch(values: Mapping[str, Any]) -> Arrays:
+            return {name: np.asarray(value)[None] for name, value in values.items()}
+
+        moved = self.step(as_batch(state), as_batch(data), rng)
+        return {**state, **{name: value[0] for name, value in moved.items()}}
+
+
+@dataclass(eq=False)
+class Problem:
+    """A subject bundled for `check` and ``crosscheck run``; docs/library.md describes each field."""
+
+    model: "pm.Model"
+    sampler: Sampler | None = None
+    _: KW_ONLY
+    kernel: Step | Mapping[str, Step] | None = None
+    init: Step | None = None
+    reversible: Sequence[str] | bool = ()
+    standalone: Sequence[str] | bool = ()
+    calibration: "Problem | None" = None
+    exact: Mapping[str, Any] | Callable[[Arrays], Mapping[str, Any]] | None = None
+    published: Any = None
+    quantities: Mapping[str, Quantity] | Sequence[Quantity] | None = None
+    simulator: Callable[[np.random.Generator], tuple[Mapping[str, Any], Arrays]] | None = None
+    augment: Callable[[Arrays, Arrays], Arrays] | None = None
+    name: str = ""
+    description: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    profiles: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def data(self) -> Arrays:
+        """What the sampler is given: each observed variable and each ``pm.Data``."""
+        from crosscheck.adapters.model import describe
+
+        return {name: value.copy() for name, value in describe(self.model).data.items()}

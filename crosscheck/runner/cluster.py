@@ -1,0 +1,27 @@
+"""The connection to a Dask cluster."""
+
+from typing import Any
+
+from crosscheck.errors import InputError
+
+CONNECT_SECONDS, WORKER_SECONDS = 5, 600  # a batch queue may take a while to start a worker
+
+
+def connect(address: str) -> Any:
+    """A client, to be used as a context manager."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask: install mcmc-crosscheck's extra `cluster`"
+        ) from None
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError:
+        client.close()
+        raise InputError(f"the Dask scheduler at {address} has no workers") from None
+    return client

@@ -1,0 +1,63 @@
+"""Keeps each finished subject of a run on disk, so that the run can be resumed."""
+
+import contextlib
+import hashlib
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from crosscheck.errors import InputError
+from crosscheck.reporting import storage
+from crosscheck.results import SubjectResult
+
+FOLDER, REQUEST = "progress", "request.json"
+
+
+class Journal:
+    def __init__(self, run_folder: Path) -> None:
+        self.folder = run_folder / FOLDER
+
+    def begin(self, request: dict[str, Any]) -> None:
+        if self.folder.exists():
+            raise InputError(f"{self.folder.parent} holds an unfinished run: go on with --resume")
+        self._write(REQUEST, request)
+
+    def request(self) -> dict[str, Any]:
+        if not isinstance(request := self._read(REQUEST), dict):
+            raise InputError(f"{self.folder.parent} holds no unfinished run to resume")
+        return request
+
+    def enter(self, name: str, identity: dict[str, str]) -> SubjectResult | None:
+        """The subject's result, if it has one. Refuses if its identity has changed."""
+        entry = self._read(_file_for(name))
+        if not isinstance(entry, dict):
+            self._write(_file_for(name), {"identity": identity})
+            return None
+        if changed := [
+            key for key, value in identity.items() if entry["identity"].get(key) != value
+        ]:
+            raise InputError(f"cannot resume: the {changed[0]} of {name} changed; start a new run")
+        return storage.subject_from_json(entry["result"]) if "result" in entry else None
+
+    def finish(self, result: SubjectResult) -> None:
+        entry = self._read(_file_for(result.name))
+        with contextlib.suppress(InputError):  # a full disk costs only the ability to resume
+            if isinstance(entry, dict):
+                self._write(
+                    _file_for(result.name), entry | {"result": storage.subject_to_json(result)}
+                )
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _read(self, name: str) -> Any:
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads((self.folder / name).read_bytes())
+
+    def _write(self, name: str, content: dict[str, Any]) -> None:
+        storage.write_files(self.folder, {name: json.dumps(content)}, keep_earlier=False)
+
+
+def _file_for(subject: str) -> str:
+    return f"{hashlib.blake2b(subject.encode(), digest_size=8).hexdigest()}.json"

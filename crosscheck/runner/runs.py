@@ -1,0 +1,80 @@
+"""Runs subjects side by side on one scheduler, and gathers their results into a report."""
+
+import contextlib
+import dataclasses
+import subprocess
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime
+from platform import python_version
+
+from crosscheck.adapters.fingerprint import library_versions
+from crosscheck.reporting.report import Report
+from crosscheck.results import RunResult, SubjectResult
+from crosscheck.runner.plan import Plan
+from crosscheck.runner.subject import SubjectRun
+from crosscheck.runner.work import Scheduler
+from crosscheck.settings import Settings
+
+
+class Run:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self.subjects: list[SubjectRun] = []
+        self._started, self._began = datetime.now(UTC), time.perf_counter()
+
+    def check(
+        self, plans: Iterable[Plan], finished: Callable[[SubjectRun], None] = lambda _: None
+    ) -> None:
+        """After Ctrl-C, which is raised again, `subjects` holds what was done.
+
+        A subject mostly waits for its tasks, so each has a thread; later plans are made meanwhile.
+        """
+
+        def run(subject: SubjectRun) -> None:
+            try:
+                subject.run()
+                finished(subject)
+            except BaseException:
+                self.scheduler.stopped.set()  # bad input: the others need not go on
+                raise
+
+        futures: list[Future[None]] = []
+        with self.scheduler.progress, ThreadPoolExecutor(self.scheduler.jobs + 2) as threads:
+            try:
+                for plan in plans:
+                    self.subjects.append(SubjectRun(plan, self.scheduler))
+                    if self.scheduler.in_process:
+                        run(self.subjects[-1])
+                    else:
+                        futures.append(threads.submit(run, self.subjects[-1]))
+                for future in futures:
+                    future.result()
+            except BaseException as error:
+                self.scheduler.stopped.set()
+                if isinstance(error, KeyboardInterrupt) or len(futures) > 1:
+                    self.scheduler.stop()
+                raise
+
+    def report(self, results: list[SubjectResult], settings: Settings, command: str = "") -> Report:
+        return Report(
+            RunResult(
+                results,
+                settings.seed,
+                settings.profile,
+                command,
+                self._started.isoformat(timespec="seconds"),
+                time.perf_counter() - self._began,
+                _commit(),
+                {"python": python_version(), **library_versions()},
+                dataclasses.asdict(settings),
+            )
+        )
+
+
+def _commit() -> str:
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+        return subprocess.run(command, capture_output=True, text=True, timeout=5).stdout.strip()
+    return ""

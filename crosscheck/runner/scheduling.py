@@ -1,0 +1,45 @@
+"""Chooses where tasks run. Workers start here, before PyMC is imported, to overlap with it."""
+
+import numbers
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import loky
+
+from crosscheck.errors import InputError
+from crosscheck.runner.workers import LocalWorkers, shared_workers
+
+DEFAULT_TIMEOUT = 3_600.0  # seconds for one task: a chain, or some tens of short fits
+MOST_JOBS = 1_024
+
+
+@dataclass(frozen=True)
+class Placement:
+    jobs: int
+    timeout: float | None
+    workers: LocalWorkers | None
+    executor: Any = None
+
+
+def place(
+    jobs: Any = None, executor: Any = None, timeout: Any = None, isolated: bool = False
+) -> Placement:
+    """One job runs in this process, where a debugger works, unless `isolated` or timed."""
+    if jobs is not None and not (
+        isinstance(jobs, numbers.Integral) and 1 <= int(jobs) <= MOST_JOBS
+    ):
+        raise InputError(f"jobs must be a whole number from 1 to {MOST_JOBS}, not {jobs!r}")
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and 0 < float(timeout) < 1e9):
+        raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    if executor is not None:
+        if hasattr(executor, "get_executor"):  # a Dask client
+            jobs = jobs or max(1, len(executor.nthreads()))
+            executor = executor.get_executor(pure=False)
+        if not hasattr(executor, "submit"):
+            raise InputError("executor must be a concurrent.futures.Executor or a Dask client")
+        return Placement(jobs or loky.cpu_count(), timeout, None, executor)
+    jobs = jobs or max(1, loky.cpu_count() // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+    if jobs == 1 and not isolated and timeout is None:
+        return Placement(1, None, None)
+    return Placement(jobs, timeout or DEFAULT_TIMEOUT, shared_workers(jobs))

@@ -1,0 +1,275 @@
+"""Runs one subject's checks in order, and turns whatever stops a check into a finding."""
+
+import contextlib
+import dataclasses
+import hashlib
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from crosscheck.adapters.cache import cache_folder
+from crosscheck.adapters.cases import save_case
+from crosscheck.adapters.code import Case
+from crosscheck.adapters.preflight import preflight
+from crosscheck.adapters.simulation import require_usable_prior
+from crosscheck.adapters.trial import Trial
+from crosscheck.checks.comparison import some
+from crosscheck.checks.context import Context
+from crosscheck.checks.exact import ExactCheck
+from crosscheck.checks.invariance import check_invariance
+from crosscheck.checks.published import judge_published
+from crosscheck.checks.rank import check_rank
+from crosscheck.checks.reference import Reference
+from crosscheck.checks.reference_sbc import calibrate_reference
+from crosscheck.checks.rounds import Rounds
+from crosscheck.checks.sanity import check_given_sanity, check_sampler_sanity
+from crosscheck.checks.sbc import calibrate
+from crosscheck.checks.sbc_fits import Fits
+from crosscheck.checks.sides import describe_sides, posterior_predictive
+from crosscheck.checks.sources import GivenSource, SamplerSource, Unsound
+from crosscheck.checks.two_sample import check_two_sample
+from crosscheck.draws import Draws
+from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
+from crosscheck.results import CheckResult, Finding, SubjectResult
+from crosscheck.runner.plan import Plan
+from crosscheck.runner.work import Scheduler, SubjectWork
+from crosscheck.settings import CHECKS
+
+OF_THE_POSTERIOR = ("convergence", "agreement", "exact", "published", "score")
+BY_SIMULATION = ("sbc", "posterior_sbc", "reference_sbc", "invariance", "two_sample", "rank")
+
+
+class SubjectRun:
+    def __init__(self, plan: Plan, scheduler: Scheduler) -> None:
+        self.plan, self.settings = plan, plan.settings
+        stays = not all(trial.parcel.travels for trial in plan.trials)
+        self.work = SubjectWork(scheduler, plan.trial.name, in_process=stays)
+        self.context = Context(plan.trial, plan.settings, self.work, cache_folder() / "references")
+        self.result = SubjectResult(
+            plan.trial.name,
+            [],
+            plan.description,
+            plan.settings.seed,
+            plan.settings.alpha,
+            reference_fresh=plan.reference is None and plan.draws is None,
+        )
+        self.fits: Fits | None = None
+        self.cases: list[str] = []
+        self.lost = False  # whether a second try might end otherwise
+        self._checks: dict[str, CheckResult] = {}
+        self._reference: Reference | None = None
+        self._calibration: Context | None = None
+        self._unjudged: list[Finding] = []
+
+    def run(self) -> None:
+        began = time.perf_counter()
+        try:
+            self._run_checks()
+        except WorkLost as lost:
+            self._record_loss(lost)
+        except KeyboardInterrupt:
+            self._record_loss(WorkLost("interrupted"))
+            raise
+        finally:
+            self.work.abandon()
+            order = (*CHECKS, "run")
+            self.result.checks = sorted(self._checks.values(), key=lambda c: order.index(c.name))
+            self.result.seconds = time.perf_counter() - began
+
+    def _run_checks(self) -> None:
+        selected = self.settings.checks
+        with self._guarded("sanity"):
+            self._prepare()
+            if "sanity" in selected:
+                self._add(self._sanity())
+        if not self._broken and set(selected) & set(OF_THE_POSTERIOR):
+            with self._guarded("sanity"):
+                self._posterior()
+        for name in selected:
+            if name not in self._checks and self._broken:
+                self._add(CheckResult(name, "skipped", "the draws are not fit to be judged"))
+            elif name in BY_SIMULATION:
+                with self._guarded(name):
+                    self._add(self._by_simulation(name))
+        self._note_unjudged()
+
+    @property
+    def _broken(self) -> bool:
+        return "sanity" in self._checks and self._checks["sanity"].verdict == "fail"
+
+    def _add(self, *results: CheckResult) -> None:
+        self._checks |= {result.name: result for result in results}
+
+    @contextlib.contextmanager
+    def _guarded(self, check: str) -> Iterator[None]:
+        try:
+            yield
+        except NotApplicable as obstacle:
+            self._add(CheckResult(check, "skipped", str(obstacle)))
+        except Unsound as trouble:
+            self._add(CheckResult(check, "skipped", trouble.reason))
+        except SubjectFault as fault:
+            reason = fault.reason + self._saved(fault.case, check)
+            findings = [Finding(fault.quantity, "fail", fault.reason)] if fault.quantity else []
+            self._add(CheckResult(check, "fail", reason, findings=findings))
+        finally:
+            self.work.abandon()
+
+    def _saved(self, case: object, check: str) -> str:
+        if not isinstance(case, Case):
+            return ""
+        case.calibration = check not in ("sanity", "posterior_sbc") and bool(self.plan.calibration)
+        trial = self.plan.trials[-1 if case.calibration else 0]
+        self.cases.append(str(save_case(case, trial.name, self.plan.target, trial.parcel)))
+        return f". The data set is saved: crosscheck replay {self.cases[-1]}"
+
+    def _record_loss(self, lost: WorkLost) -> None:
+        self.lost = not lost.crashed
+        unfinished = [name for name in self.settings.checks if name not in self._checks]
+        reason = f"{lost.reason}; not finished: {', '.join(unfinished) or 'the summary'}"
+        self._add(CheckResult("run", "fail" if lost.crashed else "inconclusive", reason))
+
+    def _prepare(self) -> None:
+        plan, probe = self.plan, b""
+        hints = plan.draws.notes if plan.draws is not None else []
+        if plan.draws is None:
+            trial, hints, probe = self._preflight(plan.trial)
+            self.context = dataclasses.replace(self.context, trial=trial)
+            if trial.parcel.travels:  # what the code does, too: its files miss a closure's values
+                digest = hashlib.blake2b(plan.fingerprint.encode() + probe, digest_size=16)
+                self.result.fingerprint = digest.hexdigest()
+        self._unjudged = [Finding("", "skipped", hint) for hint in hints]
+        if self.settings.variables is None and plan.trial.model is not None:
+            why = "the subject does not give it, so it is not judged"
+            self._unjudged += [Finding(name, "skipped", why) for name in self.context.trial.missing]
+
+    def _preflight(self, trial: Trial) -> tuple[Trial, list[str], bytes]:
+        settled, hints, probe = self.context.one(
+            "first call", partial(preflight, trial, self.settings.variables)
+        )
+        return trial.sharing(*settled), hints, probe
+
+    def _note_unjudged(self) -> None:
+        """On the first check that compared anything, where a reader of a pass will see it."""
+        ran = [c for n in ("agreement", "exact", "sanity") if (c := self._checks.get(n))]
+        if check := next((each for each in ran if each.verdict != "skipped"), None):
+            check.findings += self._unjudged
+            if names := [finding.quantity for finding in self._unjudged if finding.quantity]:
+                check.precision += f"; not judged: {some(names)}"
+            notes = [finding.reason for finding in self._unjudged if not finding.quantity]
+            check.reason = (
+                " ".join([check.reason.rstrip(".") + "." * bool(notes), *notes[:5]])
+                if notes
+                else check.reason
+            )
+
+    def _sanity(self) -> CheckResult:
+        if self.plan.draws is None:
+            return check_sampler_sanity(self.context)
+        source = GivenSource(self.context, self.plan.draws, "draws", is_reference=False)
+        return check_given_sanity(self.context, [source.chain(i) for i in range(source.chains)])
+
+    def _pymc(self) -> Reference:
+        self._reference = self._reference or Reference(self.context)
+        return self._reference
+
+    def _posterior(self) -> None:
+        plan, context = self.plan, self._within_reference()
+        subject: SamplerSource | GivenSource = SamplerSource(context)
+        if plan.draws is not None:
+            subject = GivenSource(context, _only(plan.draws, context.trial), "draws", False)
+        reference: Reference | GivenSource | None = None
+        if plan.reference is not None:
+            given = _only(plan.reference, context.trial)
+            reference = GivenSource(context, given, plan.reference_label, True)
+        elif set(self.settings.checks) & set(OF_THE_POSTERIOR[1:]):
+            reference = self._pymc()
+        rounds = Rounds(context, subject, reference, plan.exact)
+        results = rounds.run()
+        for result in results:
+            result.sweeps = subject.drawn * (result.verdict != "skipped")
+        self._add(*results)
+        if "published" in self.settings.checks:
+            with self._guarded("published"):
+                if plan.published is None:
+                    raise NotApplicable("no published table was given")
+                alpha = self.settings.alpha_for("published")
+                self._add(judge_published(plan.published, rounds.last, alpha))
+        exact = rounds.judges.get("exact")
+        truth = exact.truth if isinstance(exact, ExactCheck) else None
+        labels = subject.label, rounds.against
+        self.result.sides = describe_sides(rounds.last, labels, truth, results)
+        self.result.acceptance = rounds.last.subject.acceptance
+        if context.trial.model is not None:
+            task = partial(posterior_predictive, context.trial, rounds.last.subject.points)
+            self.result.predictive = context.one("posterior predictive", task)
+
+    def _within_reference(self) -> Context:
+        """The context, less the variables that the user's reference lacks."""
+        trial, reference = self.context.trial, self.plan.reference
+        if reference is None:
+            return self.context
+        shared = tuple(name for name in trial.shared if name in reference)
+        judged = tuple(name for name in trial.judged if name in reference)
+        lacking = [name for name in trial.judged if name not in judged]
+        if not shared or (lacking and self.settings.variables is not None):
+            raise InputError(f"the reference has no draws of {some(lacking or list(trial.shared))}")
+        why = "the reference does not give it, so it is not judged"
+        self._unjudged += [Finding(name, "skipped", why) for name in lacking]
+        return dataclasses.replace(self.context, trial=trial.sharing(shared, judged))
+
+    def _by_simulation(self, check: str) -> CheckResult:
+        plan, settings = self.plan, self.settings
+        if plan.draws is not None:
+            raise NotApplicable("it needs a sampler that can be run again, not draws")
+        if check == "posterior_sbc":
+            return self._posterior_sbc()
+        if check in ("invariance", "two_sample", "rank") and not plan.trials[-1].code.blocks:
+            raise NotApplicable("it needs a kernel: see `check_kernel`")
+        context = self._calibrating()
+        if check == "sbc":
+            result, self.fits = calibrate(
+                context, check, settings.sbc_replicates, settings.alpha_for(check)
+            )
+            return self._unless_multimodal(result)
+        if check == "reference_sbc":
+            return calibrate_reference(context)
+        if check == "invariance":
+            suspected = any(result.verdict == "fail" for result in self._checks.values())
+            return check_invariance(context, plan.standalone, suspected)
+        return (
+            check_two_sample(context)
+            if check == "two_sample"
+            else check_rank(context, plan.reversible)
+        )
+
+    def _calibrating(self) -> Context:
+        if self._calibration is None:
+            trial = self.context.trial
+            if self.plan.calibration is not None:
+                trial = self._preflight(self.plan.calibration)[0]
+            self.context.one("prior predictive", partial(require_usable_prior, trial))
+            self._calibration = dataclasses.replace(self.context, trial=trial)
+        return self._calibration
+
+    def _posterior_sbc(self) -> CheckResult:
+        trial, settings = self.context.trial, self.settings
+        if trial.code.augment is None:
+            raise NotApplicable("it needs `augment`, to join new data to the observed data")
+        if not trial.target.observed:
+            raise NotApplicable("the model has no observed variable")
+        alpha, truths = settings.alpha_for("posterior_sbc"), self._pymc().independent_draws
+        result, _ = calibrate(self.context, "posterior_sbc", settings.sbc_replicates, alpha, truths)
+        return self._unless_multimodal(result)
+
+    def _unless_multimodal(self, result: CheckResult) -> CheckResult:
+        """Ranks cannot tell a chain that stays in one mode from a wrong one."""
+        trouble = self._reference.trouble if self._reference else None
+        if result.verdict == "fail" and trouble is not None and trouble.multimodal:
+            reason = "the ranks are not uniform, but the posterior may have several modes"
+            return CheckResult(result.name, "inconclusive", reason)
+        return result
+
+
+def _only(draws: Draws, trial: Trial) -> Draws:
+    return dataclasses.replace(draws, arrays={name: draws[name] for name in trial.shared})

@@ -1,0 +1,97 @@
+"""Tests of the difference between two sets of estimates, over a sequence of fresh rounds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from crosscheck.stats.estimates import Estimates
+
+SCREENING_LEVEL = 0.03  # chance that a right sampler is asked for a confirming round
+POWER = 0.98  # of the screening; what is short of 95% is left for the confirming round
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """First minus second. Arrays are (statistic, quantity)."""
+
+    difference: np.ndarray
+    first_variance: np.ndarray
+    second_variance: np.ndarray
+    dof: np.ndarray
+    tested: np.ndarray
+
+    @classmethod
+    def between(cls, first: Estimates, second: Estimates, usable: np.ndarray) -> "Contrast":
+        # Equal distributions have equal spreads. Taking the larger keeps a side that has not yet
+        # seen the tail from claiming a small error, which is what skews a t statistic.
+        spread = np.fmax(first.spread, second.spread)
+        one, two = first.tau * spread / first.draws, second.tau * spread / second.draws
+        with np.errstate(all="ignore"):
+            dof = (one + two) ** 2 / (one**2 / first.dof + two**2 / second.dof)  # Welch (1947)
+            difference = first.value - second.value
+        tested = usable & np.isfinite(difference) & np.isfinite(one + two)
+        return cls(difference, one, two, np.nan_to_num(dof, nan=np.inf, posinf=np.inf), tested)
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        return np.sqrt(np.maximum(self.first_variance + self.second_variance, 0))
+
+    @cached_property
+    def t(self) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            ratio = np.where(self.tested & (self.difference != 0), self.difference / self.error, 0)
+        return np.clip(ratio, -1e6, 1e6)
+
+    @cached_property
+    def p_value(self) -> np.ndarray:
+        return 2 * stats.t.sf(np.abs(self.t), self.dof)
+
+    @property
+    def count(self) -> int:
+        return max(1, int(self.tested.sum()))
+
+    def p_in_direction(self, signs: np.ndarray) -> np.ndarray:
+        return np.where(np.sign(self.t) == signs, self.p_value / 2, 1.0)
+
+
+class Evidence:
+    """Screens each round for suspects, and convicts those that the next round confirms.
+
+    The confirming test alone holds the level, by Bonferroni's bound over rounds and suspects.
+    Screening thus adds a factor of safety, for the normal approximation's error far in the tail.
+    """
+
+    def __init__(self, alpha: float, rounds: int, independent: bool) -> None:
+        """With one round there is no confirmation. Rounds that share draws are not independent."""
+        self._level, self._rounds, self._independent = alpha / rounds, rounds, independent
+        self._screening = max(SCREENING_LEVEL, self._level) if independent else self._level
+        self.suspects = np.zeros((0, 0))  # the sign of each suspect difference
+        self.convicted = np.zeros((0, 0), bool)
+
+    @property
+    def suspicious(self) -> bool:
+        return bool(self.suspects.any())
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.convicted.any())
+
+    def update(self, contrast: Contrast, *also: Contrast, trusted: bool = True) -> None:
+        """A conviction needs `also` to agree, and a round whose errors can be trusted."""
+        earlier = self.suspects
+        screened = contrast.p_value < self._screening / contrast.count
+        self.suspects = np.where(screened & trusted, np.sign(contrast.t), 0)
+        if self._rounds == 1:
+            earlier = self.suspects
+        self.convicted = np.zeros(screened.shape, bool)
+        if trusted and earlier.any():
+            tests = np.count_nonzero(earlier) if self._independent else 2 * contrast.count
+            p_values = np.max([each.p_in_direction(earlier) for each in (contrast, *also)], axis=0)
+            self.convicted = (earlier != 0) & (p_values < self._level / tests)
+
+    def detectable(self, contrast: Contrast) -> np.ndarray:
+        """The difference that screening finds with probability POWER."""
+        critical = stats.t.isf(self._screening / contrast.count / 2, contrast.dof)
+        return contrast.error * (critical + stats.norm.ppf(POWER))

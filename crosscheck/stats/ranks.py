@@ -1,0 +1,89 @@
+"""Ranks of a value among draws, and an exact test that they are uniform."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+
+def rank_among(truth: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Of (replicate, quantity) among (replicate, draw, quantity), with ties broken at random."""
+    with np.errstate(invalid="ignore"):
+        truth = truth[:, None]
+        tied = np.isclose(draws, truth, rtol=1e-13, atol=0, equal_nan=True)
+        below = ((draws < truth) & ~tied).sum(axis=1)
+    return below + rng.integers(tied.sum(axis=1) + 1)
+
+
+def histogram(bins: np.ndarray, count: int) -> np.ndarray:
+    """(replicate, quantity) bin numbers as (quantity, bin) counts."""
+    return (bins.T[:, None, :] == np.arange(count)[:, None]).sum(axis=2)
+
+
+def lag_one_correlation(draws: np.ndarray) -> np.ndarray:
+    """Spearman's, of (replicate, draw, quantity) along the draws; 0 where they never change."""
+    centred = stats.rankdata(np.nan_to_num(draws), axis=1) - (draws.shape[1] + 1) / 2
+    lagged = (centred[:, 1:] * centred[:, :-1]).sum(axis=1)
+    return lagged / np.maximum(np.square(centred).sum(axis=1), 1e-9)
+
+
+@dataclass(frozen=True)
+class Uniformity:
+    """Binomial tests of the ECDF at each bin edge and of each central interval's coverage.
+
+    Exact for discrete ranks. Replicates with no rank are not dropped: each test counts them
+    wherever suits the sampler best, so it stays valid however they came to be missing.
+    """
+
+    counts: np.ndarray  # (quantity, bin), with an even number of bins
+    unranked: int = 0
+
+    @property
+    def replicates(self) -> int:
+        return int(self.counts[0].sum()) + self.unranked
+
+    @property
+    def edges(self) -> np.ndarray:
+        return np.arange(1, self.counts.shape[1]) / self.counts.shape[1]
+
+    @property
+    def coverage_levels(self) -> np.ndarray:
+        return self.edges[1::2]
+
+    @property
+    def cumulative(self) -> np.ndarray:
+        return self.counts.cumsum(axis=1)[:, :-1]
+
+    @property
+    def covered(self) -> np.ndarray:
+        half = self.counts.shape[1] // 2
+        return (self.counts[:, half:] + self.counts[:, half - 1 :: -1]).cumsum(axis=1)[:, :-1]
+
+    @property
+    def tests(self) -> int:
+        """One-sided ones, over all quantities."""
+        return 2 * len(self.counts) * (len(self.edges) + len(self.coverage_levels))
+
+    @cached_property
+    def smallest_p(self) -> np.ndarray:
+        """For each quantity, of its one-sided tests."""
+        seen = np.hstack([self.cumulative, self.covered])
+        law = stats.binom(self.replicates, np.r_[self.edges, self.coverage_levels])
+        return np.minimum(law.cdf(seen + self.unranked), law.sf(seen - 1)).min(axis=1)
+
+    def rejected(self, alpha: float) -> np.ndarray:
+        return self.smallest_p < alpha / self.tests
+
+    def band(self, levels: np.ndarray, alpha: float) -> list[list[int]]:
+        """The lowest and highest counts at which no quantity is rejected."""
+        law, tail = stats.binom(self.replicates, levels), alpha / self.tests
+        low = np.maximum(law.ppf(tail) - self.unranked, 0)
+        return [low.astype(int).tolist(), law.isf(tail).astype(int).tolist()]
+
+    def detectable_shift(self, alpha: float) -> float:
+        """In posterior sds, the same in every fit, that the median's test finds 95% of the time."""
+        z = stats.norm.isf(alpha / self.tests) + stats.norm.ppf(0.95)
+        ranked = max(self.replicates - self.unranked, 1)
+        excess = (z * np.sqrt(self.replicates) + self.unranked) / (2 * ranked)
+        return float(stats.norm.ppf(min(0.5 + excess, 1)))
