@@ -73,7 +73,7 @@ class Tally:
         return cls(
             np.concatenate([tally.means for tally in tallies]),
             sum(tally.draws for tally in tallies),
-            np.concatenate([tally.kept for tally in tallies if tally.kept.shape[1]]),
+            np.concatenate([t.kept for t in tallies if t.kept.shape == tallies[0].kept.shape]),
         )
 
 
