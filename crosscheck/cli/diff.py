@@ -52,6 +52,9 @@ def run(args: argparse.Namespace) -> int:
     else:
         text = "The runs have no estimates in common."
     console.print(plain(text))
+    if changes.left_out:
+        names = ", ".join(changes.left_out[:5]) + ", ..." * (len(changes.left_out) > 5)
+        console.print(plain(f"Not compared, for lack of a mean or sd in both runs: {names}"))
     if changes.unrepeated:
         text = f"Same seed, but different draws: {', '.join(changes.unrepeated)}."
         console.print(plain(f"{text} The code, data, settings or machine differ."))

@@ -58,6 +58,7 @@ class Panel:
     title: str
     axes: str  # what the axes measure, in words
     svg: Markup
+    starts_row: bool = False
 
 
 @dataclass

@@ -9,7 +9,7 @@ from scipy import special
 
 from crosscheck.reporting import wording
 from crosscheck.reporting.pooling import ALPHA, DEGREES_OF_FREEDOM
-from crosscheck.results import Finding, RunResult, SubjectResult
+from crosscheck.results import Estimate, Finding, RunResult, SubjectResult
 
 ABSENT = "(absent)"
 
@@ -39,6 +39,7 @@ class Changes:
     verdicts: list[Change]
     setup: list[Change]
     compared: list[Move]
+    left_out: list[str]  # quantities with no mean or sd to compare
 
     @property
     def limit(self) -> float:
@@ -67,7 +68,15 @@ def compare_runs(before: RunResult, after: RunResult) -> Changes:
         checks = [{f"{s.name}: {c.name}": c.verdict for c in s.checks} for s in (old, new)]
         verdicts += _changed(*checks)
         setup += _changed(*({f"{s.name}: fingerprint": s.fingerprint[:12]} for s in (old, new)))
-    return Changes(verdicts, setup, [move for pair in pairs for move in _moves(*pair)])
+    compared = [move for pair in pairs for move in _moves(*pair)]
+    covered = {(move.subject, move.finding.quantity) for move in compared}
+    left_out = [
+        f"{new.name}: {quantity}"
+        for _, new in pairs
+        for quantity in _own_estimates(new)
+        if (new.name, quantity) not in covered
+    ]
+    return Changes(verdicts, setup, compared, left_out)
 
 
 def _verdicts(run: RunResult) -> dict[str, str]:
@@ -88,28 +97,37 @@ def _changed(before: Mapping[str, object], after: Mapping[str, object]) -> list[
 
 
 def _estimates(subject: SubjectResult) -> dict[tuple[str, str], tuple[float, float]]:
-    """{(quantity, statistic): (value, error)}; the error of a spread is that of its log."""
-    own = subject.sides["subject"].estimates if "subject" in subject.sides else {}
+    """{(quantity, statistic): (value, error)}; the error of an sd is that of its log.
+
+    Quantiles are left out: their errors describe a test on the scale of probabilities, and would
+    understate how far the printed value can jump.
+    """
     found = {}
     checks = wording.by_name(subject)
     # Errors in `agreement` include the reference's, which is safe; sharper ones replace them.
-    for name in ("agreement", "exact"):
-        for finding in checks[name].findings if name in checks else []:
-            sd = own[finding.quantity].sd if finding.quantity in own else None
-            scale = 1.0 if finding.statistic in wording.SPREADS else _scale(finding) or sd
-            if finding.estimate is not None and finding.error and scale:
-                error = finding.error * scale
-                found[finding.quantity, finding.statistic] = finding.estimate, error
-    for quantity, estimate in own.items():
-        # A quantity that was compared, but not by its mean, may have no mean to estimate.
-        has_mean = (quantity, "mean") in found or (quantity, "IQR") not in found
-        if has_mean and estimate.mean is not None and estimate.mcse:
+    findings = [
+        f for name in ("agreement", "exact") if name in checks for f in checks[name].findings
+    ]
+    for finding in findings:
+        scale = {"sd": 1.0, "mean": _posterior_sd(finding)}.get(finding.statistic)
+        if finding.estimate is not None and finding.error and scale:
+            found[finding.quantity, finding.statistic] = finding.estimate, finding.error * scale
+    # A quantity that was compared, but not by its mean, may have no mean to estimate.
+    meanless = {f.quantity for f in findings} - {
+        f.quantity for f in findings if f.statistic == "mean"
+    }
+    for quantity, estimate in _own_estimates(subject).items():
+        if quantity not in meanless and estimate.mean is not None and estimate.mcse:
             found[quantity, "mean"] = estimate.mean, estimate.mcse
     return found
 
 
-def _scale(finding: Finding) -> float | None:
-    """The posterior sd, or its stand-in, that the finding's difference is measured in."""
+def _own_estimates(subject: SubjectResult) -> dict[str, Estimate]:
+    return subject.sides["subject"].estimates if "subject" in subject.sides else {}
+
+
+def _posterior_sd(finding: Finding) -> float | None:
+    """The unit that a difference of means is measured in."""
     if finding.estimate is None or finding.reference is None or not finding.difference:
         return None
     return abs((finding.estimate - finding.reference) / finding.difference)
@@ -124,7 +142,7 @@ def _moves(old: SubjectResult, new: SubjectResult) -> Iterator[Move]:
         before, error_before = earlier[quantity, statistic]
         # Runs with one seed share random numbers. The sum bounds the error at any correlation.
         error = error_before + error_after if same_seed else math.hypot(error_before, error_after)
-        if statistic not in wording.SPREADS:
+        if statistic == "mean":
             gap = after - before
         elif min(before, after) > 0:
             gap = math.log(after) - math.log(before)

@@ -1,9 +1,9 @@
 """A subject's quantities, most discrepant first, for the page's table and plots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crosscheck.reporting import wording
-from crosscheck.results import CheckResult, Finding, Side, SubjectResult
+from crosscheck.results import CheckResult, Estimate, Finding, Side, SubjectResult
 
 SIDES = ("subject", "reference", "exact")
 
@@ -13,6 +13,7 @@ class Row:
     quantity: str
     check: CheckResult | None = None
     finding: Finding | None = None  # the quantity's most discrepant
+    estimates: dict[str, Estimate] = field(default_factory=dict)  # by side
 
 
 def sides(subject: SubjectResult) -> dict[str, Side]:
@@ -22,8 +23,14 @@ def sides(subject: SubjectResult) -> dict[str, Side]:
 def ranked_rows(subject: SubjectResult) -> list[Row]:
     rows: dict[str, Row] = {}
     for check, finding in wording.differences(subject):
-        rows.setdefault(finding.quantity, Row(finding.quantity, check, finding))
-    for side in sides(subject).values():
-        for quantity in side.estimates:
-            rows.setdefault(quantity, Row(quantity))
+        row = rows.setdefault(finding.quantity, Row(finding.quantity, check, finding))
+        # Derived quantities, such as the log-likelihood, appear in findings only.
+        if finding.statistic in ("mean", "sd"):
+            other = wording.COMPARISONS[check.name]
+            for key, value in (("subject", finding.estimate), (other, finding.reference)):
+                estimate = row.estimates.setdefault(key, Estimate(None, None))
+                setattr(estimate, finding.statistic, value)
+    for key, side in sides(subject).items():
+        for quantity, estimate in side.estimates.items():
+            rows.setdefault(quantity, Row(quantity)).estimates[key] = estimate
     return list(rows.values())

@@ -20,7 +20,7 @@ _DASHES = {"subject": "-", "reference": "--", "exact": ":"}
 _FAMILIES: dict[str, Callable[[str], bool]] = {
     "Means": lambda statistic: statistic == "mean",
     "Spreads": lambda statistic: statistic in wording.SPREADS,
-    "Quantiles (each quantity's worst)": lambda s: s != "mean" and s not in wording.SPREADS,
+    "Quantiles (each quantity's worst)": lambda statistic: statistic.endswith("%"),
 }
 Array = NDArray[np.float64]
 

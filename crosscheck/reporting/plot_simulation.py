@@ -1,6 +1,6 @@
 """Plots of the checks that simulate data. Their limits are the ones that gave the verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,8 @@ def calibration(canvas: Canvas, check: CheckResult) -> Gallery:
     curves = {name: banded_counts(check, name) for name in histograms}
     ranked = sorted(curves, key=lambda name: -max(c.excursion for c in curves[name]))
     failures = sum(any(c.outside.any() for c in pair) for pair in curves.values())
-    names = ranked[: min(max(failures, 2), 4)]
+    recovered = [name for name in ranked if name in check.details.get("recovery", {})]
+    names = list(dict.fromkeys(ranked[: min(max(failures, 1), 3)] + recovered[:1]))
     panels = []
     for name in names:
         ecdf, coverage = curves[name]
@@ -76,11 +77,11 @@ def calibration(canvas: Canvas, check: CheckResult) -> Gallery:
             _banded(canvas, name, "ECDF of ranks minus uniform", ecdf, total),
             _banded(canvas, name, "coverage minus nominal, by interval level", coverage, total),
         ]
-        if name in check.details.get("recovery", {}):
+        if name in recovered:
             panels.append(_recovery(canvas, name, check))
     caption = (
         f"Ranks of the true value in {check.details.get('replicates', 0):,} simulated data sets, "
-        f"for the least uniform {len(names)} of {len(curves):,} quantities. "
+        f"for {len(names)} of {len(curves):,} quantities, starting with the least uniform. "
         "A quantity fails exactly when it leaves a shaded band; crosses mark where."
     )
     if unmixed := check.details.get("unmixed"):
@@ -92,7 +93,7 @@ def _histogram(canvas: Canvas, name: str, counts: list[int]) -> Panel:
     axes = canvas.start()
     axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=SUBJECT, alpha=0.55)
     axes.axhline(float(np.mean(counts)), color=MUTED, linestyle="--", linewidth=1)
-    return canvas.finish(name, "histogram of ranks; dashed line if uniform")
+    return replace(canvas.finish(name, "histogram of ranks; dashes if uniform"), starts_row=True)
 
 
 def _banded(canvas: Canvas, name: str, label: str, curve: BandedCounts, total: int) -> Panel:

@@ -55,11 +55,13 @@ def difference(finding: Finding) -> str:
         size = f"{finding.difference:+.{places}f} +/- {finding.error:.{places}f}"
     elif finding.error is not None:
         size += f" +/- {finding.error:.2g}"
-    return f"{size} {unit(finding.statistic)}"
+    return f"{size} {unit(finding.statistic)}".rstrip()
 
 
 def unit(statistic: str) -> str:
-    return "log ratio" if statistic in SPREADS else "sd"
+    if statistic in SPREADS:
+        return "log ratio"
+    return "" if statistic in ("dependence", "outliers") else "sd"
 
 
 def moment(started: str) -> str:
@@ -109,8 +111,16 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 def differences(subject: SubjectResult) -> list[tuple[CheckResult, Finding]]:
     """Every comparison of an estimate, most discrepant first.
 
-    A published table's own error shows in every run, so it comes last unless it fails.
+    Failures lead. Within a verdict, the model's own variables come before derived quantities, and
+    a published table, whose own error shows in every run, comes last.
     """
+    own = subject.sides["subject"].estimates if "subject" in subject.sides else {}
+
+    def rank(pair: tuple[CheckResult, Finding]) -> tuple[object, ...]:
+        check, finding = pair
+        severity, *size = discrepancy(finding)
+        return severity, check.name == "published", finding.quantity not in own, *size
+
     pairs = [
         (check, finding)
         for check in subject.checks
@@ -118,10 +128,7 @@ def differences(subject: SubjectResult) -> list[tuple[CheckResult, Finding]]:
         for finding in check.findings
         if finding.difference is not None
     ]
-    return sorted(
-        pairs,
-        key=lambda p: (p[0].name == "published" and p[1].verdict != "fail", discrepancy(p[1])),
-    )
+    return sorted(pairs, key=rank)
 
 
 def largest_difference(subject: SubjectResult) -> tuple[CheckResult, Finding] | None:

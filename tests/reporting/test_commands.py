@@ -95,14 +95,14 @@ def test_diff_shows_verdicts_estimates_and_versions(tmp_path, command):
     for words in ["model: exact pass fail", "version of pymc 5.28.5 6.5.1", "model mean of mu"]:
         assert words in text
     assert "setting alpha 0.001 (absent)" in text
-    assert "6 of 14 estimates moved" in text  # all of mu's but its sd
+    assert "1 of 4 estimates moved" in text
 
 
 def test_diff_knows_a_repeat_from_a_change_under_one_seed(tmp_path, command):
     before = store(tmp_path / "a", made_up.night(0))
     assert "identical estimates" in command("diff", before, before)[1]
     text = command("diff", before, store(tmp_path / "b", made_up.night(0, 1)))[1]
-    assert "0 of 14 estimates moved" in text
+    assert "0 of 4 estimates moved" in text
     assert "Same seed, but different draws: model" in text
 
 
@@ -121,10 +121,19 @@ def test_diff_puts_errors_on_the_scale_of_each_statistic():
     def with_sd(sd, seed):
         findings = [
             Finding("x", "pass", "", "sd", sd, 50.0, math.log(sd / 50), 0.01),
-            Finding("x", "pass", "", "75%", sd, 40.0, (sd - 40) / 50, 0.01),
+            Finding("x", "pass", "", "mean", sd, 40.0, (sd - 40) / 50, 0.01),
         ]
         check = CheckResult("exact", "pass", "", findings=findings)
         return made_up.run(SubjectResult("s", [check], seed=seed))
 
     scores = [move.score for move in compare_runs(with_sd(50.0, 0), with_sd(55.0, 1)).compared]
     assert scores == pytest.approx([math.log(1.1) / 0.01 / 2**0.5, 5 / 0.5 / 2**0.5])
+
+
+def test_diff_does_not_compare_a_mean_that_does_not_exist():
+    runs = means([0], 0), means([900], 1)
+    for run in runs:
+        median = Finding("x0", "pass", "", "50%", 0.1, 0.0, 0.1, 0.1)
+        run.subjects[0].checks.append(CheckResult("exact", "pass", "", findings=[median]))
+    changes = compare_runs(*runs)
+    assert (changes.compared, changes.left_out) == ([], ["s: x0"])
