@@ -59,5 +59,5 @@ def run(args: argparse.Namespace) -> int:
         text = f"Same seed, but different draws: {', '.join(changes.unrepeated)}."
         console.print(plain(f"{text} The code, data, settings or machine differ."))
     elif changes.compared and all(move.same_seed for move in changes.compared):
-        console.print(plain("Same seed and identical estimates: B adds no evidence to A."))
+        console.print(plain("Same seed and identical estimates: a repeat, not a confirmation."))
     return 0

@@ -41,7 +41,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": LINE,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.limits": (-3, 6),
     "xtick.color": MUTED,
     "ytick.color": MUTED,
     "xtick.bottom": False,

@@ -81,7 +81,7 @@ def calibration(canvas: Canvas, check: CheckResult) -> Gallery:
             panels.append(_recovery(canvas, name, check))
     caption = (
         f"Ranks of the true value in {check.details.get('replicates', 0):,} simulated data sets, "
-        f"for {len(names)} of {len(curves):,} quantities, starting with the least uniform. "
+        "least uniform first. "
         "A quantity fails exactly when it leaves a shaded band; crosses mark where."
     )
     if unmixed := check.details.get("unmixed"):

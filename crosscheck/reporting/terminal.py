@@ -89,6 +89,7 @@ def _grids(run: RunResult, width: int) -> Iterator[Table]:
 
 def _differences(run: RunResult) -> Table:
     result = table("sampler", "most discrepant", "estimate", "against", "difference")
+    result.columns[-1].no_wrap = True
     for subject in run.subjects:
         if largest := wording.largest_difference(subject):
             check, finding = largest

@@ -147,3 +147,13 @@ def test_ensure_writable_refuses(tmp_path, folder, message):
     small_report().save(tmp_path)
     with pytest.raises(InputError, match=message):
         storage.ensure_writable(Path(tmp_path, folder))
+
+
+def test_a_file_of_format_version_1_loads_and_draws(tmp_path):
+    report = Report.load(Path(__file__).with_name("format-1.json"))
+    [subject] = report.run.subjects
+    assert (subject.name, report.verdict) == ("normal-known", "pass")
+    assert subject.sides["exact"].estimates["mu"].mean == pytest.approx(18.14711, abs=1e-5)
+    page = (report.save(tmp_path) / "report.html").read_text(encoding="utf-8")
+    assert "ECDF of ranks" in page
+    assert "Could not be drawn" not in page
