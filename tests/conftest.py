@@ -1,0 +1,38 @@
+import os
+import sys
+import tempfile
+
+import pytest
+from _pytest.pytester import SysModulesSnapshot
+
+HOME = os.path.expanduser("~")
+
+
+def pytest_configure(config):
+    """A new cache for each run, so that none depends on another. xdist's workers inherit it."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory(prefix="crosscheck-tests-", ignore_cleanup_errors=True)
+        config.add_cleanup(folder.cleanup)
+        os.environ["CROSSCHECK_CACHE_DIR"] = folder.name
+
+
+@pytest.fixture(scope="session")
+def libraries_stay_imported(tmp_path_factory):
+    """pytester forgets all that a test imported, and NumPy and numba cannot be imported twice."""
+    temporary = str(tmp_path_factory.getbasetemp())
+
+    def forget_temporary_modules(snapshot):
+        for name, module in list(sys.modules.items()):
+            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(temporary):
+                del sys.modules[name]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SysModulesSnapshot, "restore", forget_temporary_modules)
+        yield
+
+
+@pytest.fixture
+def pytester(libraries_stay_imported, pytester, monkeypatch):
+    """With the real home folder, where PyTensor keeps what it has compiled."""
+    monkeypatch.setenv("HOME", HOME)
+    return pytester
