@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from crosscheck.errors import InputError
 
-COMMANDS = ("run", "listing", "sample", "draws", "history", "diff", "replay")
+COMMANDS = ("run", "listing", "sample", "draws", "history", "diff", "replay", "power")
 EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 BAD_INPUT, INTERRUPTED = 2, 130
 

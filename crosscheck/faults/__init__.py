@@ -1,1 +1,1 @@
-"""Planted faults."""
+"""Planted faults, and the studies that measure how often each check catches them."""

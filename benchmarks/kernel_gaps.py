@@ -1,0 +1,108 @@
+"""What the tests of a kernel would need, predicted from one large sample of paired replicates.
+
+Running the two-sample test with millions of replicates, many times over, costs too much. So we
+measure each quantity's distribution before and after L steps once, and then simulate the test on
+multinomial samples from those. Noise in the measured gaps, and treating the quantities as
+independent, both flatter the two-sample test.
+"""
+
+import numpy as np
+from scipy import special
+
+from crosscheck.adapters.preflight import preflight
+from crosscheck.adapters.simulation import simulate
+from crosscheck.adapters.trial import Trial
+from crosscheck.checks.probes import Probe, largest_batch, moved
+from crosscheck.checks.two_sample import CELLS, ks_test
+from crosscheck.faults.catalogue import planted
+from crosscheck.faults.study import Row
+from crosscheck.runner.plan import plan_problem
+from crosscheck.stats.betting import PairedSums
+
+STEPS = (1, 2, 5, 10, 20)
+POWER, TRIALS, MOST_REPLICATES = 0.9, 100, 1e10
+WIDEST = 8  # quantities with the largest gaps; the others only share alpha
+CLEAR = 6  # standard errors, for the largest of some thousands of gaps
+
+
+def predict(fault: str, sample: int, alpha: float) -> Row:
+    """By L: the replicates that each test needs, and the quantity that tells it most."""
+    trial = plan_problem(planted(fault), {}).trials[-1]
+    trial = trial.sharing(*preflight(trial, None)[0])
+    probe, rng = Probe.from_pilot(trial, "gaps"), trial.rng("gaps")
+    halves = [_measure(trial, probe, sample // 2, rng) for _ in range(2)]
+    by_steps = {}
+    for steps in STEPS:
+        (first, *counts), (second, *more) = (half[steps] for half in halves)
+        before, after, crossing = np.add(counts, more)
+        gap = np.abs((after - before).cumsum(axis=1))
+        replicates, column = _two_sample(before, after, alpha, rng)
+        paired, paired_column = _paired(first, second, alpha)
+        by_steps[str(steps)] = {
+            "two_sample": replicates,
+            "quantity": probe.labels[column],
+            "clear": bool((gap > CLEAR * np.sqrt(crossing.cumsum(axis=1))).any()),
+            "paired": paired,
+            "paired_quantity": probe.labels[paired_column],
+        }
+    return {"steps": by_steps}
+
+
+def _measure(trial: Trial, probe: Probe, sample: int, rng: np.random.Generator) -> dict[int, list]:
+    """By L: paired sums, cell counts before and after, and the ends of the moves between cells."""
+    totals: dict[int, list] = {}
+    for first in range(0, sample, size := largest_batch(trial)):
+        params, data = simulate(trial, min(size, sample - first), rng)
+        start = probe(trial, params, data)
+        for done, steps in zip((0, *STEPS), STEPS, strict=False):
+            params = moved(trial, list(trial.code.blocks) * (steps - done), params, data, rng)
+            end = probe(trial, params, data)
+            spans = _counts(np.minimum(start, end)) - _counts(np.maximum(start, end))
+            parts = [PairedSums.of(end - start), _counts(start), _counts(end), spans]
+            old = totals.get(steps)
+            totals[steps] = [a + b for a, b in zip(old, parts, strict=True)] if old else parts
+    return totals
+
+
+def _counts(probed: np.ndarray) -> np.ndarray:
+    values = probed[:, : probed.shape[1] // 2]
+    cells = np.digitize(values, np.linspace(-1, 1, CELLS + 1)[1:-1]).T
+    return np.array([np.bincount(column, minlength=CELLS) for column in cells])
+
+
+def _least(enough) -> float:
+    """The fewest replicates for which `enough(replicates)`, to within 2%."""
+    low, high = 1.0, MOST_REPLICATES
+    while high > 1.02 * low:
+        middle = (low * high) ** 0.5
+        low, high = (low, middle) if enough(round(middle)) else (middle, high)
+    return round(high)
+
+
+def _two_sample(
+    before: np.ndarray, after: np.ndarray, alpha: float, rng: np.random.Generator
+) -> tuple[float, int]:
+    widest = np.argsort(-np.abs((after - before).cumsum(axis=1)).max(axis=1))[:WIDEST]
+    laws = [counts[widest] / counts[0].sum() for counts in (before, after)]
+
+    def enough(replicates: int) -> bool:
+        fresh, ends = (rng.multinomial(replicates, law, (TRIALS, len(widest))) for law in laws)
+        _, p_values = ks_test((ends - fresh).reshape(-1, CELLS), replicates)
+        return (p_values.reshape(TRIALS, -1).min(axis=1) < alpha / len(before)).mean() >= POWER
+
+    return _least(enough), int(widest[0])
+
+
+def _paired(chooser: PairedSums, sums: PairedSums, alpha: float) -> tuple[float, int]:
+    """For the whole sweep alone, by the normal approximation. One half of the sample picks the
+    quantity and the other measures it, so that noise does not flatter this test."""
+    column = int(np.abs(chooser.drift).argmax())
+    mean = np.sign(chooser.total[column]) * sums.total[column] / sums.count
+    square = sums.squares[column] / sums.count
+
+    def enough(replicates: int) -> bool:
+        total = replicates * mean - special.ndtri(POWER) * np.sqrt(replicates * (square - mean**2))
+        unlucky = PairedSums(replicates, np.array([max(total, 0)]), np.array([replicates * square]))
+        return unlucky.log_evidence >= np.log(len(sums.total) / alpha)
+
+    return _least(enough), column
