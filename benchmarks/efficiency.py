@@ -8,7 +8,8 @@ Every test has alpha 0.001 to itself. Ours are run for real, and "90% power" is 
 - score and agreement, which share their chains and here one alpha: the mean sweeps of all rounds,
   at the least `max_draws`, in powers of two, that is enough.
 
-The two-sample test is predicted (see kernel_gaps.py). --spot-check runs it at the predicted size.
+The two-sample test is predicted (see kernel_gaps.py), as published and with the scores among its
+quantities. --spot-check runs the latter, our `two_sample`, at the predicted size.
 Where its gap is lost in the sample's noise, the prediction is a lower bound, marked ">".
 The checks of the posterior see the observed data; the tests of a kernel see simulated data.
 """
@@ -78,21 +79,19 @@ def by_two_sample(fault: str, replicates: int, seed: int) -> Row:
     return outcome(planted(fault), **alpha_for("two_sample"), **options)
 
 
-def comparison(gaps: list[Row], invariance: list[Row], posterior: list[Row]) -> str:
+def comparison(rival: str, gaps: list[Row], invariance: list[Row], posterior: list[Row]) -> str:
     lines, ratios = [], []
     for gap, *ours in zip(gaps, invariance, posterior, strict=True):
-        sweeps = {steps: gap["steps"][str(steps)]["two_sample"] * steps for steps in STEPS}
-        best = min(sweeps, key=sweeps.__getitem__)
+        needs = {steps: gap["steps"][str(steps)][rival] for steps in STEPS}
+        sweeps = {steps: need["replicates"] * steps for steps, need in needs.items()}
+        shown = (PUBLISHED_STEPS, min(sweeps, key=sweeps.__getitem__))
         least = min(row["sweeps"] or math.inf for row in ours)
-        ratios.append([sweeps[steps] / least for steps in (PUBLISHED_STEPS, best)])
-        theirs = [
-            f"{'' if gap['steps'][str(steps)]['clear'] else '>'}{sweeps[steps]:,.0f}"
-            for steps in (PUBLISHED_STEPS, best)
-        ]
+        ratios.append([sweeps[steps] / least for steps in shown])
+        theirs = [f"{'' if needs[steps]['clear'] else '>'}{sweeps[steps]:,.0f}" for steps in shown]
         cells = [f"{row['sweeps']:,.0f}" if row["sweeps"] else "missed" for row in ours]
-        lines.append([gap["fault"], *theirs, best, *cells, *(f"{x:,.1f}" for x in ratios[-1])])
+        lines.append([gap["fault"], *theirs, shown[1], *cells, *(f"{x:,.1f}" for x in ratios[-1])])
     medians = [f"{statistics.median(column):,.1f}" for column in zip(*ratios, strict=True)]
-    header = ["fault", "two-sample, L=10", "at its best L", "best L", "invariance"]
+    header = ["fault", f"two-sample ({rival}), L=10", "at its best L", "best L", "invariance"]
     header += ["score and agreement", "ratio, L=10", "ratio, best L"]
     return markdown(header, [*lines, ["median, a miss as 0", *[""] * 5, *medians]])
 
@@ -127,10 +126,12 @@ def main() -> None:
     gaps = for_each("gaps", predict, sample=args.sample, alpha=ALPHA)
     invariance = for_each("invariance", by_invariance, seeds=args.seeds, steps=args.steps)
     posterior = for_each("posterior", by_posterior, seeds=args.seeds)
-    print(comparison(gaps, invariance, posterior), choice_of_steps(gaps), sep="\n")
+    for rival in ("published", "with scores"):
+        print(comparison(rival, gaps, invariance, posterior))
+    print(choice_of_steps(gaps))
     rows = sizes + gaps + invariance + posterior
     for gap in (gap for gap in gaps if gap["fault"] in args.spot_check):
-        replicates = max(10, gap["steps"][str(PUBLISHED_STEPS)]["two_sample"])
+        replicates = max(10, gap["steps"][str(PUBLISHED_STEPS)]["with scores"]["replicates"])
         cases = [
             {"fault": gap["fault"], "replicates": replicates, "seed": seed}
             for seed in range(args.seeds)

@@ -6,6 +6,8 @@ multinomial samples from those. Noise in the measured gaps, and treating the qua
 independent, both flatter the two-sample test.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special
 
@@ -26,24 +28,26 @@ CLEAR = 6  # standard errors, for the largest of some thousands of gaps
 
 
 def predict(fault: str, sample: int, alpha: float) -> Row:
-    """By L: the replicates that each test needs, and the quantity that tells it most."""
+    """By L, the replicates that each test needs.
+
+    As published, the two-sample test looks at the parameters and the log densities. Our own
+    `two_sample` check looks at the scores too.
+    """
     trial = plan_problem(planted(fault), {}).trials[-1]
     trial = trial.sharing(*preflight(trial, None)[0])
     probe, rng = Probe.from_pilot(trial, "gaps"), trial.rng("gaps")
     halves = [_measure(trial, probe, sample // 2, rng) for _ in range(2)]
+    labels = probe.labels[: len(probe.labels) // 2]
+    published = np.array([not label.startswith("the score of ") for label in labels])
     by_steps = {}
     for steps in STEPS:
         (first, *counts), (second, *more) = (half[steps] for half in halves)
-        before, after, crossing = np.add(counts, more)
-        gap = np.abs((after - before).cumsum(axis=1))
-        replicates, column = _two_sample(before, after, alpha, rng)
-        paired, paired_column = _paired(first, second, alpha)
+        cells, (paired, column) = np.add(counts, more), _paired(first, second, alpha)
         by_steps[str(steps)] = {
-            "two_sample": replicates,
-            "quantity": probe.labels[column],
-            "clear": bool((gap > CLEAR * np.sqrt(crossing.cumsum(axis=1))).any()),
+            "published": _two_sample(*cells[:, published], alpha, rng),
+            "with scores": _two_sample(*cells, alpha, rng),
             "paired": paired,
-            "paired_quantity": probe.labels[paired_column],
+            "paired_quantity": probe.labels[column],
         }
     return {"steps": by_steps}
 
@@ -70,7 +74,7 @@ def _counts(probed: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(column, minlength=CELLS) for column in cells])
 
 
-def _least(enough) -> float:
+def _least(enough: Callable[[int], bool]) -> float:
     """The fewest replicates for which `enough(replicates)`, to within 2%."""
     low, high = 1.0, MOST_REPLICATES
     while high > 1.02 * low:
@@ -80,9 +84,10 @@ def _least(enough) -> float:
 
 
 def _two_sample(
-    before: np.ndarray, after: np.ndarray, alpha: float, rng: np.random.Generator
-) -> tuple[float, int]:
-    widest = np.argsort(-np.abs((after - before).cumsum(axis=1)).max(axis=1))[:WIDEST]
+    before: np.ndarray, after: np.ndarray, spans: np.ndarray, alpha: float, rng: np.random.Generator
+) -> Row:
+    gap = np.abs((after - before).cumsum(axis=1))
+    widest = np.argsort(-gap.max(axis=1))[:WIDEST]
     laws = [counts[widest] / counts[0].sum() for counts in (before, after)]
 
     def enough(replicates: int) -> bool:
@@ -90,7 +95,9 @@ def _two_sample(
         _, p_values = ks_test((ends - fresh).reshape(-1, CELLS), replicates)
         return (p_values.reshape(TRIALS, -1).min(axis=1) < alpha / len(before)).mean() >= POWER
 
-    return _least(enough), int(widest[0])
+    # A gap's variance is the number of replicates that crossed that cut.
+    clear = bool((gap > CLEAR * np.sqrt(spans.cumsum(axis=1))).any())
+    return {"replicates": _least(enough), "clear": clear}
 
 
 def _paired(chooser: PairedSums, sums: PairedSums, alpha: float) -> tuple[float, int]:

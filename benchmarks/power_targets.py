@@ -39,7 +39,9 @@ def check_quick(shape: str, error: str, size: str, seed: int) -> Row:
     stated = right["checks"]["agreement"]
     by_iqr = "stands in for the mean" in stated["reason"]
     problem = with_error(shape, error, stated["resolution"], by_iqr)
-    return outcome(problem, seed=seed, checks=["agreement"]) | {"stated": stated["resolution"]}
+    # Under the same name it gets the same random streams: the claim was made of that very run.
+    result = outcome(problem, seed=seed, checks=["agreement"], name=shape)
+    return result | {"stated": stated["resolution"]}
 
 
 def check_nightly(shape: str, error: str, seed: int) -> Row:

@@ -8,16 +8,16 @@ from pathlib import Path
 import pandas as pd
 
 from crosscheck.faults.catalogue import FAULTS, planted
-from crosscheck.faults.sizes import measure_size
+from crosscheck.faults.sizes import MEASURES, measure_size
 from crosscheck.faults.study import Row, cost, interval, markdown, outcome, rate, run_study
 from crosscheck.settings import CHECKS
 
 VERDICTS = ("fail", "inconclusive", "pass")
-SIZE_FIELDS = [f"{x}{part}" for x in ("shift", "sd_change") for part in ("", "_error", "_in")]
+SIZE_FIELDS = [f"{x}{part}" for x in MEASURES for part in ("", "_error", "_in")]
 LEGEND = (
     "A check's cell: runs that it failed / runs in which it applied (95% interval), and the median "
-    "sweeps that it used. Sizes are on the observed data, with Monte Carlo errors; the checks that "
-    "simulate data can meet a larger or a smaller fault."
+    "sweeps that it used. Sizes are the largest on the observed data, with Monte Carlo errors; "
+    "the checks that simulate data can meet a larger or a smaller fault."
 )
 
 
@@ -85,16 +85,17 @@ def _table(entries: list[Row]) -> str:
         ]
         for entry in entries
     ]
-    header = ["fault", "largest shift, sds", "largest sd change", " / ".join(VERDICTS), *checks]
-    return markdown(header, lines)
+    header = ["fault", "shift, sds", "sd change", "correlation change", " / ".join(VERDICTS)]
+    return markdown(header + checks, lines)
 
 
 def _size_cells(entry: Row) -> list[str]:
     if "shift" not in entry:
-        return ["right", "right"]
+        return ["right"] * len(MEASURES)
     return [
         f"{entry['shift']:+.3f} ± {entry['shift_error']:.3f}",
         f"{entry['sd_change']:+.1%} ± {entry['sd_change_error']:.1%}",
+        f"{entry['correlation_change']:+.3f} ± {entry['correlation_change_error']:.3f}",
     ]
 
 
