@@ -44,7 +44,7 @@ class Batched:
 
 @dataclass(eq=False)
 class Problem:
-    """A subject bundled for `check` and ``crosscheck run``; docs/library.md describes each field."""
+    """A subject bundled for `check` and ``crosscheck run``. See docs/library.md."""
 
     model: "pm.Model"
     sampler: Sampler | None = None

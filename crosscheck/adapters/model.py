@@ -16,6 +16,7 @@ from pytensor.graph.traversal import ancestors
 from crosscheck.adapters.fingerprint import fingerprint
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.parcel import Parcel, pack
+from crosscheck.adapters.registrations import WithRegistrations
 from crosscheck.draws import Arrays, Axes
 from crosscheck.errors import InputError
 
@@ -73,7 +74,7 @@ def describe(user_model: Any) -> Model:
     if not user_model.free_RVs:
         raise InputError("the model has no free variable")
     with PYTENSOR_LOCK:
-        packed, _ = pack(user_model)
+        packed, _ = pack(WithRegistrations(user_model))
         model = pickle.loads(packed)
         graphs = ModelGraphs(model)
         point = graphs.constrain({name: value[None] for name, value in graphs.start.items()})

@@ -86,7 +86,7 @@ def _overflows(observed: Arrays) -> np.ndarray:
     rows = length_of(observed)
     limits = {n: LARGEST_COUNT if x.dtype.kind in "iu" else 1e150 for n, x in observed.items()}
     within = {n: (x >= -limits[n]) & (x <= limits[n]) for n, x in observed.items()}
-    return ~as_matrix(within, rows).all(axis=1)
+    return np.count_nonzero(as_matrix(within, rows) == 0, axis=1) > 0
 
 
 def _users_simulation(trial: Trial, points: int, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
@@ -97,10 +97,8 @@ def _users_simulation(trial: Trial, points: int, rng: np.random.Generator) -> tu
         pairs = [(dict(params), dict(data)) for params, data in map(simulator, [rng] * points)]
     except Exception as error:
         raise InputError(f"simulator(rng) must return (params, data), but: {error!r}") from error
-    params, data = (
-        {name: np.array([each[name] for each in side]) for name in side[0] if name in known}
-        for side, known in zip(zip(*pairs, strict=True), (model.variables, model.data), strict=True)
-    )
+    params = {n: np.array([p[n] for p, _ in pairs]) for n in pairs[0][0] if n in model.variables}
+    data = {n: np.array([d[n] for _, d in pairs]) for n in pairs[0][1] if n in model.data}
     for name, values in (params | data).items():
         shape = model.variables[name].shape if name in params else model.data[name].shape
         if values.shape[1:] != shape:

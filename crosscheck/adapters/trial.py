@@ -91,7 +91,7 @@ class Trial:
         case, chain = Case(data, entropy_of(rng), draws), {}
         for name in self.shared:
             shape = (draws, *self.variables[name].shape)
-            values = np.array(returned[name] if name in returned else [], dtype=float)
+            values = np.array(returned.get(name, []), dtype=float)
             if values.shape != shape and {values.shape[1:], shape[1:]} != {(), (1,)}:
                 reason = f"{name} came back with shape {values.shape}, not {shape}"
                 raise SubjectFault(reason, name, case)

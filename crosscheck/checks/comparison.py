@@ -115,7 +115,8 @@ class Comparison:
         findings = []
         for column, statistic in np.argwhere((contrast.tested & shown | convicted).T):
             at = statistic, column
-            verdict = "pass" if precise[column] and otherwise == "fail" else otherwise
+            cleared = precise[column] and not self.evidence.suspects[at]
+            verdict = "pass" if cleared and otherwise == "fail" else otherwise
             verdict = "inconclusive" if verdict == "fail" else verdict
             findings.append(
                 Finding(

@@ -7,6 +7,7 @@ from crosscheck.adapters.quantities import LOG_LIKELIHOOD, LOG_PRIOR
 from crosscheck.results import Finding
 
 MOST_NAMED = 3
+_STATISTICS = {"50%": "median", "dependence": "mean product"}
 CAUSES = {
     "shift": "a missing Jacobian or Hastings term, a wrong prior, or a rate taken for a scale",
     "narrow": (
@@ -46,8 +47,9 @@ def in_words(finding: Finding, against: str) -> str:
     if finding.estimate is not None and finding.reference is not None:
         gap, largest = abs(finding.estimate - finding.reference), abs(finding.reference)
         digits = min(15, 4 + max(0, int(math.log10(largest / gap)) - 1)) if gap and largest else 4
+        statistic = _STATISTICS.get(finding.statistic, finding.statistic).replace("%", "% point")
         values = (
-            f" ({finding.statistic} {finding.estimate:.{digits}g} against "
+            f" ({statistic} {finding.estimate:.{digits}g} against "
             f"{against} {finding.reference:.{digits}g})"
         )
     pattern = pattern_of(finding)

@@ -1,4 +1,4 @@
-"""Draws fresh, longer chains until each check of the posterior is decided or the budget is spent."""
+"""Draws fresh, longer chains until the checks of the posterior are decided or out of budget."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -202,6 +202,7 @@ class Rounds:
     def _why_unresolved(self, judge: Agreement | ExactCheck | Score, advice: str) -> str:
         if self._failed:
             return "stopped early, once another check had failed"
+        draws = self.last.subject.draws
         if not self.last.trusted:
             values, own = self.last.subject.values, self.last.layout.own
             if self.last.reference is not None and self.last.reference.values.ess.min() < LEAST_ESS:
@@ -209,12 +210,11 @@ class Rounds:
             slowest = values.ess[:own].argmin()
             return (
                 f"the chains mix too badly to be judged ({self.last.layout.labels[slowest]} has "
-                f"about {values.ess[slowest]:,.0f} effective draws in {self.last.subject.draws:,}): "
-                + advice
+                f"about {values.ess[slowest]:,.0f} effective draws in {draws:,}): {advice}"
             )
         if judge.suspicious:
             return f"a difference is suspected, but not confirmed: {advice}"
-        return f"no difference seen, but {self.last.subject.draws:,} draws cannot resolve one: {advice}"
+        return f"no difference seen, but {draws:,} draws cannot resolve one: {advice}"
 
     def _advice(self) -> str:
         ours, theirs = draws_needed(self.last, self._shares())

@@ -74,12 +74,13 @@ def _require_filled(trial: Trial, chain: Arrays) -> None:
     for name, values in _continuous(trial, chain).items():
         magnitudes = np.abs(values).reshape(len(values), -1).max(axis=1, initial=0)
         used = np.flatnonzero(magnitudes)
-        # Draws that underflow to zero come with others that nearly do.
-        if len(used) > 2 and used[-1] < len(values) - 1 and magnitudes[used].min() > 1e-30:
-            if len(used) > 0.9 * (used[-1] - used[0]):
-                rows = len(values) - 1 - used[-1]
-                reason = f"{name} ends in {rows:,} rows of exactly zero: the output was not filled"
-                raise SubjectFault(reason, name)
+        if len(used) < 3 or used[-1] == len(values) - 1:
+            continue
+        # A zero that is rounding, or underflow, comes with others and with values close to it.
+        if len(used) == used[-1] - used[0] + 1 and magnitudes[used].min() > 1e-30:
+            rows = len(values) - 1 - used[-1]
+            reason = f"{name} ends in {rows:,} rows of exactly zero: the output was not filled"
+            raise SubjectFault(reason, name)
 
 
 def require_sane(trial: Trial, chains: Sequence[Arrays]) -> None:

@@ -92,7 +92,7 @@ def rank_replicates(
     pending, sweeps = np.arange(count), 0
     for multiple in RETRIES if design.retry else RETRIES[:1]:
         thinning = min(design.thinning * multiple, design.most_thinning)
-        for index in pending:
+        for index in pending.tolist():
             chain, asked = _thinned(trial, design, fitted[index], thinning, first + index)
             sweeps += asked
             for name, values in chain.items():

@@ -65,7 +65,8 @@ class Score:
         size[len(labels) :] = np.log1p(np.maximum(2 * size[len(labels) :], -0.999)) / 2
         findings = []
         for column in np.flatnonzero(contrast.tested[MEAN]):
-            unblamed: Verdict = "pass" if verdict == "fail" else verdict
+            cleared = round.trusted and not self._evidence.suspects[MEAN, column]
+            unblamed: Verdict = "pass" if cleared else "inconclusive"
             findings.append(
                 Finding(
                     labels[column % len(labels)],

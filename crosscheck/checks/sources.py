@@ -160,9 +160,9 @@ def require_sound(summary: Summary, layout: Layout, label: str, most_r_hat: floa
     if r_hat.max() > most_r_hat:
         raise Unsound(
             f"the chains of {label} disagree on {layout.labels[r_hat.argmax()]} (R-hat "
-            f"{r_hat.max():.3g}): the posterior may have several modes. If labels can switch, judge "
-            "what does not depend on them, through `variables=` and `quantities=`; otherwise pass "
-            "sound draws as `reference=`",
+            f"{r_hat.max():.3g}): the posterior may have several modes. If labels can switch, "
+            "judge what does not depend on them, through `variables=` and `quantities=`; "
+            "otherwise pass sound draws as `reference=`",
             multimodal=True,
         )
 

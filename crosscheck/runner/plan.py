@@ -59,7 +59,7 @@ class Plan:
                 digest.update(file.read_bytes())
         for draws in filter(None, [self.draws, self.reference]):
             for values in draws.values():
-                digest.update(np.ascontiguousarray(values))
+                digest.update(np.ascontiguousarray(values).data)
         return digest.hexdigest()
 
 
@@ -177,7 +177,7 @@ def _name_of(subject: Any) -> str:
 
 
 def _importable_name(problem: Problem) -> str:
-    """``file.py:name`` for a plain sampler, so that a replay runs it as it has since been edited."""
+    """``file.py:name`` for a plain sampler, so that a replay runs it as it now is."""
     sampler = problem.sampler
     if problem.kernel or problem.calibration or not inspect.isfunction(sampler):
         return ""

@@ -67,8 +67,8 @@ class Evidence:
         """With one round there is no confirmation. Rounds that share draws are not independent."""
         self._level, self._rounds, self._independent = alpha / rounds, rounds, independent
         self._screening = max(SCREENING_LEVEL, self._level) if independent else self._level
-        self.suspects = np.zeros((0, 0))  # the sign of each suspect difference
-        self.convicted = np.zeros((0, 0), bool)
+        self.suspects: np.ndarray = np.zeros((0, 0))  # the sign of each suspect difference
+        self.convicted: np.ndarray = np.zeros((0, 0), bool)
 
     @property
     def suspicious(self) -> bool:

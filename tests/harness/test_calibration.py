@@ -1,0 +1,154 @@
+import re
+
+import numpy as np
+import pymc as pm
+import pytest
+from toys import Y, autoregressive, check_normal, normal_model, normal_sampler, posterior, result
+
+import crosscheck as cc
+
+pytestmark = pytest.mark.pymc
+
+
+def sbc(sampler, **options):
+    return result(check_normal(sampler, checks=["sbc"], **options), "sbc")
+
+
+def leaves_band(details):
+    cumulative = np.cumsum(list(details["histograms"].values()), axis=1)
+    half = cumulative.shape[1] // 2
+    covered = cumulative[:, half:-1] - cumulative[:, half - 2 :: -1]
+    return any(
+        ((counts < details[band][0]) | (counts > details[band][1])).any()
+        for counts, band in ((cumulative[:, :-1], "ecdf_band"), (covered, "coverage_band"))
+    )
+
+
+@pytest.mark.parametrize("sampler", [normal_sampler(), autoregressive(0.95)])
+def test_right_samplers_are_calibrated(sampler):
+    check = sbc(sampler, replicates=1_000)
+    assert check.verdict == "pass"
+    assert not leaves_band(check.details)
+    assert check.details["contraction"]["mu"] == pytest.approx(1 - 1 / (1 + Y.size), abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "words"),
+    [
+        (normal_sampler(shift=0.7), "mu is shifted by about +0."),
+        (normal_sampler(scale=0.5), "mu is too narrow"),
+        (normal_sampler(scale=2), "mu is too wide"),
+        (lambda data, draws, rng: {"mu": rng.normal(size=draws)}, "log-likelihood"),
+        (lambda data, draws, rng: normal_sampler()({"y": Y}, draws, rng), "not from `data`"),
+    ],
+)
+def test_wrong_samplers_are_not(sampler, words):
+    check = sbc(sampler)
+    assert check.verdict == "fail"
+    assert words in check.reason
+    assert leaves_band(check.details)
+
+
+def test_fits_that_cannot_mix_are_counted_and_accuse_no_one():
+    def sampler(data, draws, rng):
+        return autoregressive(0.999999 if data["y"].mean() > 1 else 0)(data, draws, rng)
+
+    check = sbc(sampler, max_draws=100_000)
+    assert check.verdict == "pass"
+    assert 20 < check.details["unmixed"] < 60
+    assert "did not mix" in check.reason
+
+
+@pytest.mark.parametrize("right", [True, False])
+def test_discrete_and_constant_parameters(right):
+    with pm.Model() as model:
+        z = pm.Bernoulli("z", 0.3)
+        pm.Deterministic("one", 1.0 + 0 * z)
+        pm.Normal("y", z, 1, observed=[0.2])
+
+    def sampler(data, draws, rng):
+        odds = (0.3 / 0.7 if right else 2) * np.exp(data["y"][0] - 0.5)
+        return {"z": rng.random(draws) < odds / (1 + odds), "one": np.ones(draws)}
+
+    report = cc.check_sampler(sampler, model, checks=["sbc"], replicates=500, jobs=1)
+    assert result(report, "sbc").verdict == ("pass" if right else "fail")
+    assert report.findings.query("quantity == 'one'").verdict.item() == "pass"
+
+
+def test_new_quantities_are_ranked_over_kept_fits_without_refitting():
+    with pm.Model() as model:
+        x = pm.MvNormal("x", np.zeros(2), [[1, 0.9], [0.9, 1]])
+        pm.Normal("y", 0 * x[0], 1, observed=[0.0])
+    calls = []
+
+    def independent(data, draws, rng):
+        calls.append(draws)
+        return {"x": rng.normal(size=(draws, 2))}
+
+    report = cc.check_sampler(independent, model, checks=["sbc"], keep_fits=True, jobs=1)
+    assert result(report, "sbc").verdict == "pass"
+    before = len(calls)
+    quantities = {"gap": lambda p, data: p["x"][0] - p["x"][1], "first": lambda p, data: p["x"][0]}
+    verdicts = cc.check_fits(report, quantities).findings.set_index("quantity").verdict
+    assert (verdicts["gap"], verdicts["first"], len(calls)) == ("fail", "pass", before)
+    direct = cc.check_sampler(independent, model, checks=["sbc"], quantities=quantities, jobs=1)
+    assert "gap is too wide" in result(direct, "sbc").reason
+
+
+@pytest.mark.parametrize("scale", [1.0, 0.5])
+def test_posterior_sbc_calibrates_under_a_prior_too_vague_to_simulate(scale):
+    report = cc.check_sampler(
+        normal_sampler(scale=scale, prior_sd=1e6),
+        normal_model(prior_sd=1e6),
+        augment=lambda data, new: {"y": np.r_[data["y"], new["y"]]},
+        checks=["sbc", "posterior_sbc"],
+        jobs=1,
+    )
+    assert "too vague" in result(report, "sbc").reason
+    assert result(report, "posterior_sbc").verdict == ("pass" if scale == 1 else "fail")
+
+
+def test_a_calibration_problem_stands_in_for_a_vague_prior():
+    tight = cc.Problem(normal_model(), normal_sampler(scale=0.5))
+    report = cc.check_sampler(
+        normal_sampler(prior_sd=1e6), normal_model(prior_sd=1e6), calibration=tight, checks=["sbc"], jobs=1
+    )
+    assert result(report, "sbc").verdict == "fail"
+
+
+@pytest.mark.parametrize(("prior_sd", "verdict"), [(1, "pass"), (5, "fail")])
+def test_a_simulator_replaces_the_models(prior_sd, verdict):
+    def simulator(rng):
+        mu = rng.normal(0, prior_sd)
+        return {"mu": mu}, {"y": rng.normal(mu, 1, Y.size)}
+
+    assert sbc(normal_sampler(), simulator=simulator).verdict == verdict
+
+
+@pytest.mark.parametrize(("noise", "verdict"), [(1, "pass"), (4, "inconclusive")])
+def test_pymcs_own_fit_is_calibrated_and_never_fails_the_subject(noise, verdict):
+    with pm.Model() as model:
+        pm.CustomDist(
+            "y",
+            pm.Normal("mu"),
+            dist=lambda mu, size: pm.Normal.dist(mu, noise, size=size),
+            logp=lambda y, mu: -0.5 * (y - mu) ** 2,
+            observed=Y,
+        )
+    report = cc.check_sampler(normal_sampler(), model, checks=["reference_sbc"], replicates=200, jobs=1)
+    assert result(report, "reference_sbc").verdict == verdict
+
+
+def test_a_sampler_that_raises_on_one_data_set_fails_and_the_case_replays():
+    def fragile(data, draws, rng):
+        if posterior(data)[0] < -1.5:
+            raise FloatingPointError(f"mean {data['y'].mean():.6f} after {rng.random():.6f}")
+        return normal_sampler()(data, draws, rng)
+
+    check = sbc(fragile)
+    assert check.verdict == "fail"
+    message, path = re.search(r"FloatingPointError: (.*) \(at .* replay (.*)", check.reason).groups()
+    for subject in (fragile, None):
+        with pytest.raises(FloatingPointError, match=message):
+            cc.replay(path, subject)
+    assert cc.replay(path, normal_sampler())["mu"].mean() < -1.3
