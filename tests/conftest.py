@@ -3,7 +3,7 @@ import sys
 import tempfile
 
 import pytest
-from _pytest.pytester import SysModulesSnapshot
+from _pytest.pytester import SysModulesSnapshot, SysPathsSnapshot
 
 HOME = os.path.expanduser("~")
 
@@ -18,7 +18,11 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def libraries_stay_imported(tmp_path_factory):
-    """pytester forgets all that a test imported, and NumPy and numba cannot be imported twice."""
+    """pytester undoes a test's imports, which libraries do not survive.
+
+    NumPy and numba cannot be imported twice, and no package's version can be read once the finder
+    that importlib_metadata installs is gone.
+    """
     temporary = str(tmp_path_factory.getbasetemp())
 
     def forget_temporary_modules(snapshot):
@@ -26,8 +30,16 @@ def libraries_stay_imported(tmp_path_factory):
             if str(getattr(module, "__dict__", {}).get("__file__")).startswith(temporary):
                 del sys.modules[name]
 
+    restore_paths = SysPathsSnapshot.restore
+
+    def keep_finders(snapshot):
+        finders = sys.meta_path.copy()
+        restore_paths(snapshot)
+        sys.meta_path[:] = finders
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(SysModulesSnapshot, "restore", forget_temporary_modules)
+        patch.setattr(SysPathsSnapshot, "restore", keep_finders)
         yield
 
 

@@ -2,12 +2,15 @@
 
 import argparse
 import shlex
+from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from crosscheck.cli.options import add_check_options, check_options
 from crosscheck.errors import InputError
 
 if TYPE_CHECKING:
+    from crosscheck.problem import Problem
     from crosscheck.reporting.report import Report
 
 FILES = "a file, a folder or a quoted glob"
@@ -20,7 +23,7 @@ def add_parser(subparsers: Any) -> None:
         "--model",
         required=True,
         metavar="FILE.py:NAME",
-        help="a PyMC model, a function that returns one, or a built-in problem",
+        help="a PyMC model, a function that returns one, a Problem or a built-in problem",
     )
     parser.add_argument("--reference", metavar="FILE", help="draws to use in place of PyMC's fit")
     add_check_options(parser)
@@ -35,43 +38,52 @@ def add_parser(subparsers: Any) -> None:
 
 def run_draws(args: argparse.Namespace) -> int:
     import crosscheck
-    from crosscheck.cli.output import check_output
 
-    check_output(args.out)
+    _check_arguments(args)
     draws = crosscheck.read_draws(args.files)
     options = check_options(args, "jobs", "reference")
-    report = crosscheck.check_draws(draws, _load_model(args.model), **options)
+    problem = _load_problem(args.model)
+    options |= {name: getattr(problem, name) for name in ("quantities", "exact", "published")}
+    report = crosscheck.check_draws(draws, problem.model, name=Path(args.files[0]).name, **options)
     reference = ["--reference", args.reference] if args.reference else []
     return _deliver(report, args, ["draws", *args.files, "--model", args.model, *reference])
 
 
 def run_compare(args: argparse.Namespace) -> int:
     import crosscheck
-    from crosscheck.cli.output import check_output
 
-    check_output(args.out)
+    _check_arguments(args)
     report = crosscheck.compare(args.a, args.b, **check_options(args, "jobs"))
     return _deliver(report, args, ["compare", args.a, args.b])
 
 
-def _load_model(target: str) -> Any:
+def _check_arguments(args: argparse.Namespace) -> None:
+    """Before the seconds that PyMC takes to load."""
+    from crosscheck.cli.output import check_output
+    from crosscheck.settings import resolve
+
+    resolve(check_options(args))
+    check_output(args.out)
+
+
+def _load_problem(target: str) -> "Problem":
+    """The model, with what its Problem knows of the answer if the target names one."""
     import pymc as pm
 
-    import crosscheck
+    from crosscheck import Problem, builtin
     from crosscheck.cli import targets
 
-    found = (
-        crosscheck.builtin(target) if targets.is_builtin(target) else targets.load_object(target)
-    )
+    found = builtin(target) if targets.is_builtin(target) else targets.load_object(target)
     if callable(found) and not isinstance(found, pm.Model):
         found = targets.called(found, target)
-    if isinstance(found, crosscheck.Problem):
-        return found.model
-    members = [found] if isinstance(found, pm.Model) else getattr(found, "__dict__", {}).values()
+    if isinstance(found, Problem):
+        return found
+    members = vars(found).values() if isinstance(found, ModuleType) else [found]
+    members = [each.model if isinstance(each, Problem) else each for each in members]
     models = {each for each in members if isinstance(each, pm.Model)}
     if len(models) != 1:
         raise InputError(f"{target} holds {len(models)} PyMC models: name one as FILE.py:NAME")
-    return models.pop()
+    return Problem(models.pop())
 
 
 def _deliver(report: "Report", args: argparse.Namespace, words: list[str]) -> int:

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import traceback
+from collections.abc import Mapping
 from typing import Any
 
 from crosscheck.errors import InputError
@@ -47,6 +48,9 @@ def run(args: argparse.Namespace) -> int:
 
             pdb.post_mortem(sys.exc_info()[2])
         return 1
+    if not isinstance(returned, Mapping):
+        print(f"It returned {type(returned).__name__}, not a dict.")
+        return 1
     arrays = {name: np.asarray(returned[name]) for name in returned}
     bad = [n for n, x in arrays.items() if x.dtype.kind == "f" and not np.isfinite(x).all()]
     print(f"It returned NaN or infinite values of {bad}." if bad else "It ran without an error.")
@@ -68,7 +72,10 @@ def _load(target: str, name: str) -> Any:
     if is_step or (isinstance(found, dict) and all(map(callable, found.values()))):
         return found
     problems = targets.load_problems(target)
-    matching = problems if len(problems) == 1 else [p for p in problems if p.name == name]
+    variable = name.rpartition(":")[2]  # the file may have another name by now
+    matching = [p for p in problems if p.name == name] or [
+        p for p in problems if len(problems) == 1 or p.name.endswith(f":{variable}")
+    ]
     if not matching:
         raise InputError(f"{target} has no problem called {name!r}")
     return matching[0]

@@ -3,6 +3,8 @@
 import dataclasses
 import importlib
 import importlib.util
+import inspect
+import pkgutil
 import sys
 import traceback
 from collections.abc import Mapping
@@ -13,6 +15,8 @@ from typing import Any
 from crosscheck.catalog import entry_for
 from crosscheck.errors import InputError
 from crosscheck.problem import Problem
+
+_folders: set[Path] = set()  # that targets have been loaded from
 
 
 def is_builtin(target: str) -> bool:
@@ -34,7 +38,7 @@ def is_builtin(target: str) -> bool:
 
 def load_object(target: str) -> Any:
     """The named object, or the module itself if the target names none."""
-    place, name = (target, "") if target.endswith(".py") else (*target.rsplit(":", 1), "")[:2]
+    place, name = _split(target)
     found: Any = _load_module(place)
     for part in filter(None, name.split(".")):
         if not hasattr(found, part):
@@ -44,22 +48,29 @@ def load_object(target: str) -> Any:
 
 
 def load_problems(target: str) -> list[Problem]:
-    """A module's Problems; or a named Problem, a list or dict of them, or a function giving those."""
+    """A module's Problems; or a named Problem, a list or dict of them, or a function giving those.
+
+    One with no name of its own is called ``module:variable``. A name enters the random streams, so
+    it depends neither on the other targets nor on the folder that the command is run from.
+    """
     found = load_object(target)
+    place, variable = _split(target)
+    module = Path(place).stem if place.endswith(".py") else place
     if isinstance(found, ModuleType):
         named = {name: each for name, each in vars(found).items() if not name.startswith("_")}
     else:
-        named = {target.rpartition(":")[2]: called(found, target) if callable(found) else found}
+        named = {variable: called(found, target) if callable(found) else found}
     problems: dict[int, Problem] = {}
     for name, value in named.items():
         members = {name: value}
         if isinstance(value, Mapping):
             members = {str(key): each for key, each in value.items()}
         elif isinstance(value, list | tuple):
-            members = {f"{name}[{place}]": each for place, each in enumerate(value)}
+            members = {f"{name}[{index}]": each for index, each in enumerate(value)}
         for label, each in members.items():
             if isinstance(each, Problem):
-                problems.setdefault(id(each), dataclasses.replace(each, name=each.name or label))
+                copy = dataclasses.replace(each, name=each.name or f"{module}:{label}")
+                problems.setdefault(id(each), copy)
     for problem in list(problems.values()):  # it is checked as a part of the other
         problems.pop(id(problem.calibration), None)
     if not problems:
@@ -69,6 +80,11 @@ def load_problems(target: str) -> list[Problem]:
 
 def called(function: Any, target: str) -> Any:
     try:
+        inspect.signature(function).bind()
+    except (TypeError, ValueError):
+        hint = "name a crosscheck.Problem, or a function of none that builds it"
+        raise InputError(f"{target} takes arguments: {hint}") from None
+    try:
         return function()
     except Exception as error:
         raise _failed(target, error) from None
@@ -76,16 +92,21 @@ def called(function: Any, target: str) -> Any:
 
 def absolute(target: str) -> str:
     """The target as it would be named from any folder."""
-    return str(Path(target).absolute()) if target.rsplit(":", 1)[0].endswith(".py") else target
+    return str(Path(target).absolute()) if _split(target)[0].endswith(".py") else target
+
+
+def _split(target: str) -> tuple[str, str]:
+    if target.endswith(".py") or ":" not in target:
+        return target, ""
+    place, _, name = target.rpartition(":")
+    return place, name
 
 
 def _load_module(place: str) -> ModuleType:
     path = Path(place).absolute()
     if place.endswith(".py") and not path.is_file():
         raise InputError(f"no such file: {place}")
-    folder = str(path.parent if place.endswith(".py") else Path.cwd())
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
+    _import_from(path.parent if place.endswith(".py") else Path.cwd())
     # Bytecode is trusted for a file of the same size and second, so a quick edit could go unseen.
     sys.dont_write_bytecode, wrote = True, sys.dont_write_bytecode
     try:
@@ -96,6 +117,20 @@ def _load_module(place: str) -> ModuleType:
         raise _failed(place, error) from None
     finally:
         sys.dont_write_bytecode = wrote
+
+
+def _import_from(folder: Path) -> None:
+    """Python would hand this folder's target another's ``sampler.py``, and that would be judged."""
+    folder = folder.resolve()
+    for _, name, _ in pkgutil.iter_modules([str(folder)]):
+        if file := getattr(sys.modules.get(name), "__file__", None):
+            home = Path(file).parents[Path(file).stem == "__init__"]
+            if home in _folders - {folder}:
+                raise InputError(
+                    f"{home} and {folder} each have a module {name!r}: run their targets separately"
+                )
+    _folders.add(folder)
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
 
 
 def _run_file(path: Path) -> ModuleType:
