@@ -18,7 +18,7 @@ def merge(
 ) -> RunResult:
     """Each gap is an inconclusive subject, so that a run with verdicts missing is never a pass."""
     runs = [json.loads(result) for result in results]
-    first = runs[0] if runs else {"settings": {}, "commit": "", "versions": {}}
+    first = runs[0] if runs else storage.run_to_json(RunResult([]))
     shared = {
         name: value
         for name, value in first["settings"].items()
