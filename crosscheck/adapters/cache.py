@@ -27,11 +27,8 @@ def cached(folder: Path | None, key: object, compute: Callable[[], Arrays]) -> A
     if folder is None:
         return compute()
     path = folder / f"{hashlib.blake2b(repr(key).encode(), digest_size=16).hexdigest()}.npz"
-    damage = (OSError, ValueError, EOFError, KeyError, NotImplementedError, zipfile.BadZipFile)
-    with contextlib.suppress(*damage), path.open("rb") as file, np.load(file) as entry:
-        arrays = {name: entry[f"arr_{place}"] for place, name in enumerate(entry["names"].tolist())}
-        os.utime(path)
-        return arrays
+    with contextlib.suppress(Exception):  # damage raises errors of many kinds
+        return _read(path)
     arrays = compute()
     if sum(value.nbytes for value in arrays.values()) <= LARGEST_ENTRY:
         with contextlib.suppress(OSError):
@@ -40,6 +37,16 @@ def cached(folder: Path | None, key: object, compute: Callable[[], Arrays]) -> A
                 np.savez(Path(scratch, path.name), *arrays.values(), names=np.array(list(arrays)))
                 Path(scratch, path.name).replace(path)
             _drop_least_used(folder)
+    return arrays
+
+
+def _read(path: Path) -> Arrays:
+    with path.open("rb") as file, np.load(file) as entry:
+        if entry.zip.testzip():  # NumPy stops before the checksum if a header understates a size
+            raise zipfile.BadZipFile
+        arrays = {name: entry[f"arr_{place}"] for place, name in enumerate(entry["names"].tolist())}
+    with contextlib.suppress(OSError):
+        os.utime(path)
     return arrays
 
 

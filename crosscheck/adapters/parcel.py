@@ -1,13 +1,19 @@
 """Carries users' objects to worker processes, where each is unpacked once."""
 
+import ast
+import contextlib
+import importlib
 import io
+import os
 import pickle
 import sys
 import sysconfig
 import threading
+import time
 import types
 import uuid
 from collections import OrderedDict
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -17,6 +23,7 @@ OUR_PACKAGES = ("crosscheck", "crosscheck_data", "reference_samplers")
 MOST_OPEN = 64
 _opened: OrderedDict[str, Any] = OrderedDict()
 _registry_lock = threading.Lock()
+_modules_fresh_at, _path_then = time.time(), list(sys.path)
 
 
 class Parcel(Generic[T]):
@@ -29,7 +36,7 @@ class Parcel(Generic[T]):
         """A value that cannot be pickled gives a parcel that opens in this process only."""
         try:
             packed, files = pack(value)
-        except (TypeError, ValueError, AttributeError, pickle.PicklingError):
+        except Exception:  # each object refuses in its own way
             return cls(uuid.uuid4().hex, value, None)
         parcel = cls(uuid.uuid4().hex, value, packed)
         parcel.source_files = files
@@ -94,6 +101,47 @@ def _users_modules() -> list[types.ModuleType]:
         and (file := str(vars(module).get("__file__"))).endswith(".py")
         and not _is_installed(file)
     ]
+
+
+def forget_edited_modules() -> None:
+    """For a worker. What a function imports in its body does not travel with it, but stays here."""
+    global _modules_fresh_at, _path_then
+    files = {module.__name__: Path(str(module.__file__)) for module in _users_modules()}
+    since, _modules_fresh_at = _modules_fresh_at, time.time()
+    path, _path_then = _path_then, [os.path.abspath(folder) for folder in sys.path]
+    edited = any(not file.exists() or file.stat().st_ctime >= since for file in files.values())
+    if edited or path != _path_then:  # another path may lead to another file of the same name
+        for name in files.keys() - {"__main__", "__mp_main__"}:
+            del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+def users_files() -> set[Path]:
+    """Of the user's loaded modules, and of those that their functions would import when called."""
+    waiting = [Path(str(m.__file__)) for m in _users_modules() if m.__name__ != "__main__"]
+    roots, found = [Path(root) for root in sys.path if not _is_installed(root)], set()
+    while waiting:
+        if (file := waiting.pop().absolute()) not in found and file.is_file():
+            found.add(file)
+            for level, parts in _imports_of(file):
+                for root in file.parents[level - 1 : level] if level else roots:
+                    for depth in range(1, len(parts) + 1):
+                        stem = root.joinpath(*parts[:depth])
+                        waiting += [stem.with_suffix(".py"), stem / "__init__.py"]
+    return found
+
+
+def _imports_of(file: Path) -> list[tuple[int, list[str]]]:
+    """For each import, its number of leading dots and the parts of its name."""
+    names = []
+    with contextlib.suppress(SyntaxError):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                names += [(0, alias.name) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                names += [(node.level, f"{node.module or ''}.{each.name}") for each in node.names]
+    split = [(level, name.strip(".").split(".")) for level, name in names]
+    return [(level, parts) for level, parts in split if parts[0] not in OUR_PACKAGES]
 
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")

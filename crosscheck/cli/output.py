@@ -20,6 +20,9 @@ def output_folder(out: str | None) -> Path:
 
 def deliver(report: Report, folder: Path) -> int:
     """Prints first, so that a full disk does not lose the verdict. Returns the exit status."""
-    print_run(report.run)
-    print(f"Report: {report.save(folder) / 'report.html'}")
+    try:
+        print_run(report.run)
+    finally:  # nor a closed pipe the report
+        saved = report.save(folder)
+    print(f"Report: {saved / 'report.html'}")
     return EXIT_STATUS[report.verdict]

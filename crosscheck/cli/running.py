@@ -3,16 +3,19 @@
 import argparse
 import contextlib
 import dataclasses
+import hashlib
 import os
 import shlex
 import shutil
 import signal
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crosscheck import catalog
+from crosscheck.adapters.parcel import users_files
 from crosscheck.cli import EXIT_STATUS, output, targets
 from crosscheck.cli.options import check_options, command_line, data_options
 from crosscheck.errors import InputError
@@ -55,18 +58,23 @@ def run_command(args: argparse.Namespace) -> int:
     if request.data and not (builtin and all(builtin)):
         raise InputError("--data, --season, --prior and --column need a built-in problem, by name")
     # A scheduler's SIGTERM saves what is done, as Ctrl-C does.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with connect(args.scheduler) if args.scheduler else contextlib.nullcontext() as client:
             placement = place(args.jobs, client, args.timeout, isolated=True)
             return _Command(request, args.resume or args.out, bool(args.resume)).run(placement)
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def _resumed(asked: Request, args: argparse.Namespace) -> Request:
     args.resume = str(Path(args.resume).absolute())
-    stored = Request(**Journal(Path(args.resume)).request())
+    try:
+        stored = Request(**Journal(Path(args.resume)).request())
+    except TypeError:
+        raise InputError(f"the record of the run in {args.resume} is damaged") from None
     before = {"seed": 0, "profile": "quick"} | stored.options | stored.data
     changed = [k for k, value in (asked.options | asked.data).items() if before.get(k) != value]
     if changed or asked.targets not in ([], stored.targets):
@@ -80,10 +88,13 @@ def _resumed(asked: Request, args: argparse.Namespace) -> Request:
 
 class _Command:
     def __init__(self, request: Request, out: str | None, resuming: bool) -> None:
-        self.request, self.resuming = request, resuming
+        self.request, self.resuming, self.checked = request, resuming, False
         self.sources: dict[str, tuple[str, Any]] = {}  # subject -> its target, and Setup or Problem
         for target in request.targets or catalog.DEFAULT_SET:
             self._add(target)
+        # Read now, since a file that is edited later in the run is not what is being checked.
+        contents = sorted(hashlib.blake2b(file.read_bytes()).digest() for file in users_files())
+        self.code = hashlib.blake2b(b"".join(contents)).hexdigest()
         self.folder = output.output_folder(out)
         self.made_folder = not (out and self.folder.exists())
         self.journal = Journal(self.folder)
@@ -109,6 +120,25 @@ class _Command:
     def run(self, placement: Placement) -> int:
         if not self.resuming:
             self.journal.begin(dataclasses.asdict(self.request))
+        try:
+            return self._check_and_save(placement)
+        except InputError:
+            if self.checked:  # only the saving failed
+                self._say_how_to_go_on()
+            elif not self.resuming:
+                self.journal.discard()
+                if self.made_folder:
+                    shutil.rmtree(self.folder, ignore_errors=True)
+            raise
+        except BaseException:
+            self._say_how_to_go_on()
+            raise
+
+    def _say_how_to_go_on(self) -> None:
+        command = shlex.join(["crosscheck", "run", "--resume", str(self.folder)])
+        print(f"To go on: {printable(command)}", file=sys.stderr)
+
+    def _check_and_save(self, placement: Placement) -> int:
         run = None
         try:
             from crosscheck.runner.runs import Run
@@ -118,21 +148,15 @@ class _Command:
             # A resumed run must be refused before any work; a new one overlaps the two.
             run.check(list(self._plans()) if self.resuming else self._plans(), self._finished)
         except KeyboardInterrupt:
-            signal.signal(
-                signal.SIGINT, signal.SIG_IGN
-            )  # a second one must not cut the saving short
-            if run is None:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second must not cut the saving short
+            # A resumed run that has not begun again would only hide the report that it has.
+            if run is None or (self.resuming and not run.subjects):
                 raise
-        except InputError:
-            if not self.resuming:
-                self.journal.discard()
-                if self.made_folder:
-                    shutil.rmtree(self.folder, ignore_errors=True)
-            raise
         finally:
             if placement.workers is not None:
                 placement.workers.close()
 
+        self.checked = True
         self.results |= {subject.result.name: subject.result for subject in run.subjects}
         never = CheckResult("run", "inconclusive", "interrupted before it began")
         results = [self.results.get(name) or SubjectResult(name, [never]) for name in self.sources]
@@ -144,7 +168,7 @@ class _Command:
             print(f"{report}\nInterrupted. What finished is in {self.folder}")
             status = EXIT_STATUS[report.verdict]
         if run.scheduler.stopped.is_set() or any(subject.lost for subject in run.subjects):
-            print(f"To go on: {shlex.join(['crosscheck', 'run', '--resume', str(self.folder)])}")
+            self._say_how_to_go_on()
         else:
             self.journal.discard()
         return status
@@ -164,9 +188,10 @@ class _Command:
             plan = plan_problem(problem, options, target=target)
             self.settings = self.settings if position else plan.settings
             identity = {
+                "code": self.code if not isinstance(source, Setup) else "",
                 "code, model or data": plan.fingerprint,
                 "settings": repr(plan.settings),
-                "libraries": repr((library_versions(), own_source_digest())),
+                "installed libraries": repr((library_versions(), own_source_digest())),
             }
             if (result := self.journal.enter(name, identity)) is None:
                 yield plan

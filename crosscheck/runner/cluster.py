@@ -1,5 +1,7 @@
 """The connection to a Dask cluster."""
 
+import pickle
+import sys
 from typing import Any
 
 from crosscheck.errors import InputError
@@ -19,9 +21,16 @@ def connect(address: str) -> Any:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    if not client.nthreads():
+        print(f"Waiting up to {WORKER_SECONDS} s for a Dask worker", file=sys.stderr)
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError:
         client.close()
         raise InputError(f"the Dask scheduler at {address} has no workers") from None
     return client
+
+
+def run_pickled(task: bytes) -> Any:
+    """A Dask scheduler unpickles what it is sent; given bytes, it is spared importing PyMC."""
+    return pickle.loads(task)()

@@ -31,14 +31,16 @@ class Journal:
     def enter(self, name: str, identity: dict[str, str]) -> SubjectResult | None:
         """The subject's result, if it has one. Refuses if its identity has changed."""
         entry = self._read(_file_for(name))
-        if not isinstance(entry, dict):
+        if not isinstance(entry, dict) or not isinstance(entry.get("identity"), dict):
             self._write(_file_for(name), {"identity": identity})
             return None
         if changed := [
             key for key, value in identity.items() if entry["identity"].get(key) != value
         ]:
             raise InputError(f"cannot resume: the {changed[0]} of {name} changed; start a new run")
-        return storage.subject_from_json(entry["result"]) if "result" in entry else None
+        with contextlib.suppress(KeyError, InputError):  # a damaged result is worked out again
+            return storage.subject_from_json(entry["result"])
+        return None
 
     def finish(self, result: SubjectResult) -> None:
         entry = self._read(_file_for(result.name))

@@ -2,9 +2,11 @@
 
 import contextlib
 import dataclasses
+import signal
 import subprocess
+import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from platform import python_version
@@ -41,21 +43,41 @@ class Run:
                 raise
 
         futures: list[Future[None]] = []
-        with self.scheduler.progress, ThreadPoolExecutor(self.scheduler.jobs + 2) as threads:
+        threads = ThreadPoolExecutor(self.scheduler.jobs + 2)
+        with self._noting_interrupts(), self.scheduler.progress, threads:
             try:
                 for plan in plans:
+                    if self.scheduler.interrupted:
+                        raise KeyboardInterrupt
                     self.subjects.append(SubjectRun(plan, self.scheduler))
                     if self.scheduler.in_process:
                         run(self.subjects[-1])
                     else:
                         futures.append(threads.submit(run, self.subjects[-1]))
                 for future in futures:
+                    self.scheduler.serve(until=future)
                     future.result()
             except BaseException as error:
                 self.scheduler.stopped.set()
-                if isinstance(error, KeyboardInterrupt) or len(futures) > 1:
+                if self.scheduler.interrupted or isinstance(error, KeyboardInterrupt):
                     self.scheduler.stop()
+                    raise KeyboardInterrupt from None
                 raise
+
+    @contextlib.contextmanager
+    def _noting_interrupts(self) -> Iterator[None]:
+        """Ctrl-C still raises at once, but code that catches it can no longer hide it."""
+
+        def note(*_: object) -> None:
+            self.scheduler.interrupted = True
+            raise KeyboardInterrupt
+
+        with contextlib.ExitStack() as restore:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                in_main = threading.current_thread() is threading.main_thread()
+                if in_main and signal.getsignal(number) is signal.default_int_handler:
+                    restore.callback(signal.signal, number, signal.signal(number, note))
+            yield
 
     def report(self, results: list[SubjectResult], settings: Settings, command: str = "") -> Report:
         return Report(

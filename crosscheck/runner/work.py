@@ -3,25 +3,45 @@
 import collections
 import contextlib
 import itertools
+import os
+import platform
+import queue
 import threading
+import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
 
+import cloudpickle
 import threadpoolctl
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from crosscheck.adapters.code import global_generators_kept
+from crosscheck.adapters.fingerprint import own_source_digest
 from crosscheck.adapters.model import PYTENSOR_LOCK
-from crosscheck.errors import WorkLost
+from crosscheck.adapters.parcel import forget_edited_modules
+from crosscheck.errors import InputError, SubjectFault, WorkLost
 from crosscheck.reporting.wording import printable
+from crosscheck.runner.cluster import run_pickled
 from crosscheck.runner.scheduling import Placement
+from crosscheck.runner.workers import POLL_SECONDS, timed_out
 
 T = TypeVar("T")
 TASKS_AHEAD = 4  # for each worker; more would only hold results in memory
 LONG_WAIT = 20  # seconds, from which a forecast is printed even where there is no terminal
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """What a worker that outlives a run needs to know of the next."""
+
+    process: tuple[str, int]
+    run: str
+    sources: str | None  # the digest of this package, for workers that it did not start
 
 
 class Scheduler:
@@ -31,6 +51,11 @@ class Scheduler:
         self.jobs, self.timeout = placement.jobs, placement.timeout
         self.workers, self.executor = placement.workers, placement.executor
         self.stopped = threading.Event()
+        self.interrupted = False  # set by the signal handler, where taking a lock is unsafe
+        self._staying: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]
+        self._staying = queue.SimpleQueue()
+        sources = None if self.executor is None else own_source_digest()
+        self._origin = _Origin(_this_process(), uuid.uuid4().hex, sources)
         console = Console(stderr=True, force_jupyter=False)
         self.progress = Progress(
             TextColumn("{task.description}", markup=False),
@@ -46,37 +71,71 @@ class Scheduler:
     def in_process(self) -> bool:
         return self.workers is None and self.executor is None
 
+    def say(self, text: str) -> None:
+        self.progress.console.print(printable(text), markup=False, highlight=False, soft_wrap=True)
+
     def stop(self) -> None:
         self.stopped.set()
         if self.workers is not None:
             self.workers.close()
 
-    def submit(self, task: Callable[[], T]) -> Future[T]:
+    def run_here(self, task: Callable[[], T]) -> T:
+        try:
+            return run_task(task)
+        finally:
+            # Tested code may swallow Ctrl-C and return early; numba makes a SystemError of it.
+            if self.interrupted:
+                raise KeyboardInterrupt from None
+
+    def submit(self, task: Callable[[], T], stays: bool, unwanted: threading.Event) -> Future[T]:
+        """A task that `stays` waits for `serve`, whose thread is the one that hears Ctrl-C."""
         if self.stopped.is_set():
             raise WorkLost("interrupted")
-        if self.workers is None:
-            return self.executor.submit(run_task, task)
+        if stays:
+            future: Future[T] = Future()
+            self._staying.put((future, task))
+            return future
+        sent = partial(_run_sent, task, self._origin)
         try:
-            return self.workers.submit(partial(run_task, task), self.timeout)
-        except RuntimeError:
-            raise WorkLost("interrupted") from None  # closed since the test above
+            if self.workers is not None:
+                return self.workers.submit(sent, self.timeout, unwanted)
+            return self.executor.submit(run_pickled, cloudpickle.dumps(sent))
+        except Exception as error:
+            closed = f"the workers take no more tasks ({error})"
+            raise WorkLost("interrupted" if self.stopped.is_set() else closed) from None
 
-    def wait(self, future: Future[T]) -> T:
+    def serve(self, until: Future[Any]) -> None:
+        """Runs the tasks that cannot leave this process."""
+        until.add_done_callback(lambda _: self._staying.put((Future(), lambda: None)))
+        while not until.done():
+            with contextlib.suppress(queue.Empty):
+                future, task = self._staying.get(timeout=POLL_SECONDS)
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(self.run_here(task))
+                    except Exception as error:
+                        future.set_exception(error)
+            if self.interrupted:
+                raise KeyboardInterrupt
+
+    def wait(self, future: Future[T], stays: bool) -> T:
         """In short waits, since an executor of the user's cannot be killed to wake us."""
-        for polls in itertools.count():
-            if self.stopped.is_set():
-                break
+        began = time.monotonic()
+        while not future.done() and not self.stopped.is_set():
+            if self.executor is not None and not stays and time.monotonic() > began + self.timeout:
+                raise timed_out(self.timeout)
             with contextlib.suppress(TimeoutError, CancelledError):
-                future.exception(0.2)
-            if future.cancelled():
-                break
-            if future.done():
-                if type(future.exception()).__name__ in ("KilledWorker", "BrokenProcessPool"):
-                    raise WorkLost("a task lost its worker each time that it was tried")
-                return future.result()
-            if self.workers is None and self.timeout and 0.2 * polls > self.timeout:
-                raise WorkLost(f"a task ran past the time-out of {self.timeout:g} s: it may hang")
-        raise WorkLost("interrupted")
+                future.exception(POLL_SECONDS)
+        if self.stopped.is_set() or self.interrupted:
+            raise WorkLost("interrupted")
+        if future.cancelled():
+            raise WorkLost("the workers were shut down, or the connection to them was lost")
+        error = future.exception()
+        if type(error).__name__ == "KilledWorker":  # Dask's, which need not be installed
+            raise WorkLost("a task lost its worker each time that it was tried: it may crash")
+        if isinstance(error, BrokenExecutor) and self.executor is not None:
+            raise WorkLost("a process of the executor crashed or was killed")
+        return future.result()
 
 
 class SubjectWork:
@@ -84,58 +143,115 @@ class SubjectWork:
 
     def __init__(self, scheduler: Scheduler, name: str, in_process: bool) -> None:
         self.scheduler, self.name = scheduler, name
-        self._in_process = in_process or scheduler.in_process
+        self._stays = self._tried = False
         self._started: list[collections.deque[Future[Any]]] = []
+        self._unwanted = threading.Event()
+        if in_process and not scheduler.in_process:
+            self._stay("it cannot be pickled")
 
     def run(
         self, label: str, tasks: Sequence[Callable[[], T]], cpu_seconds: float = 0
     ) -> Iterator[T]:
         scheduler, text = self.scheduler, printable(f"{self.name}: {label}")
-        seconds = cpu_seconds / (1 if self._in_process else min(scheduler.jobs, len(tasks) or 1))
-        if seconds > LONG_WAIT:
-            text += (
-                f", about {seconds:,.0f} s" if seconds < 120 else f", about {seconds / 60:,.0f} min"
-            )
+        seconds = cpu_seconds / (1 if self._stays else min(scheduler.jobs, len(tasks) or 1))
+        if foretold := seconds > LONG_WAIT:
+            text += f", {_about(seconds)}"
             if scheduler.progress.disable:
-                scheduler.progress.console.print(text, markup=False, highlight=False)
-        if self._in_process:
-            return self._shown(text, len(tasks), map(run_task, tasks))
-        waiting = iter(tasks)
-        running = collections.deque(
-            map(scheduler.submit, itertools.islice(waiting, TASKS_AHEAD * scheduler.jobs))
-        )
+                scheduler.say(text)
+        if scheduler.in_process:
+            results: Iterator[T] = map(scheduler.run_here, tasks)
+        elif len(tasks) == 1 and not (self._tried or self._stays):
+            results = self._first_result(tasks[0])
+        else:
+            results = self._results(tasks)
+        self._tried = True
+        return self._shown(text, len(tasks), results, foretold)
+
+    def abandon(self) -> None:
+        """Drops what was queued by a check that has since been decided."""
+        self._unwanted.set()
+        for future in itertools.chain.from_iterable(self._started):
+            future.cancel()
+        self._started, self._unwanted = [], threading.Event()
+
+    def _results(self, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
+        scheduler, waiting, stays = self.scheduler, iter(tasks), self._stays
+        submit = partial(scheduler.submit, stays=stays, unwanted=self._unwanted)
+        ahead = 1 if stays else TASKS_AHEAD * scheduler.jobs
+        running = collections.deque(map(submit, itertools.islice(waiting, ahead)))
         self._started = [*filter(None, self._started), running]
 
         def results() -> Iterator[T]:
             while running:
-                result = scheduler.wait(running[0])
+                result = scheduler.wait(running[0], stays)
                 running.popleft()
-                running.extend(map(scheduler.submit, itertools.islice(waiting, 1)))
+                running.extend(map(submit, itertools.islice(waiting, 1)))
                 yield result
 
-        return self._shown(text, len(tasks), results())
+        return results()
 
-    def abandon(self) -> None:
-        """Drops what was queued by a check that has since been decided."""
-        for future in itertools.chain.from_iterable(self._started):
-            future.cancel()
-        self._started = []
+    def _first_result(self, task: Callable[[], T]) -> Iterator[T]:
+        """A copy of right code can fail: it lacks what its imports did, as in registering a
+        function with numba. So an error at the first call counts only if the original has it too.
+        """
+        try:
+            (result,) = self._results([task])
+        except (WorkLost, InputError):
+            raise
+        except Exception as error:
+            self._stays = True
+            (result,) = self._results([task])
+            cause = error.reason if isinstance(error, SubjectFault) else repr(error)
+            self._stay(f"its copy fails in a worker ({cause[:120]})")
+        yield result
 
-    def _shown(self, text: str, total: int, results: Iterator[T]) -> Iterator[T]:
-        progress = self.scheduler.progress
+    def _stay(self, why: str) -> None:
+        self._stays = True
+        self.scheduler.say(f"{self.name} runs in this process, with no time-out: {why}")
+
+    def _shown(self, text: str, total: int, results: Iterator[T], foretold: bool) -> Iterator[T]:
+        progress, jobs = self.scheduler.progress, self.scheduler.jobs
         bar = progress.add_task(text, total=total)
         try:
-            for result in results:
+            for done, result in enumerate(results, 1):
                 progress.advance(bar)
+                if done <= jobs:  # each worker's first task may include compiling
+                    began = time.monotonic()
+                elif done >= 3 * jobs and progress.disable and not foretold:
+                    left = (time.monotonic() - began) / (done - jobs) * (total - done)
+                    if foretold := left > LONG_WAIT:
+                        self.scheduler.say(f"{text}, {_about(left)} more")
                 yield result
         finally:
             progress.remove_task(bar)
+
+
+def _about(seconds: float) -> str:
+    return f"about {seconds:,.0f} s" if seconds < 120 else f"about {seconds / 60:,.0f} min"
 
 
 def run_task(task: Callable[[], T]) -> T:
     """One at a time and on one thread, so that a result is the same wherever it is worked out."""
     with PYTENSOR_LOCK, _thread_pools().limit(limits=1), global_generators_kept():
         return task()
+
+
+def _run_sent(task: Callable[[], T], origin: _Origin) -> T:
+    with PYTENSOR_LOCK:
+        _meet(origin)
+        return run_task(task)
+
+
+@cache
+def _meet(origin: _Origin) -> None:
+    if origin.sources not in (None, own_source_digest()):
+        raise InputError("a worker runs other code of crosscheck: update and restart the workers")
+    if origin.process != _this_process():
+        forget_edited_modules()
+
+
+def _this_process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
 
 
 @cache

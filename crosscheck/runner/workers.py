@@ -1,7 +1,9 @@
 """Local worker processes, each in a pool of its own, so that a death has exactly one cause."""
 
-import atexit
 import contextlib
+import ctypes
+import math
+import multiprocessing.resource_tracker
 import os
 import queue
 import signal
@@ -9,17 +11,28 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import loky
-from loky.process_executor import BrokenProcessPool, ShutdownExecutorError
+import loky.backend.resource_tracker
+from loky.process_executor import BrokenProcessPool, ShutdownExecutorError, TerminatedWorkerError
 
 from crosscheck.errors import WorkLost
 
 T = TypeVar("T")
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+WORKER_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would take compiled models for a leak, and restart
+}
+POLL_SECONDS = 0.1
+GRACE_SECONDS = 5  # for a task that is no longer wanted: about what a new worker would cost
 _KILLED_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP")
+_PR_SET_PDEATHSIG = 1
+
+
+def timed_out(timeout: float) -> WorkLost:
+    return WorkLost(f"a task ran past the time-out of {timeout:g} s: it may hang")
 
 
 class LocalWorkers:
@@ -28,59 +41,89 @@ class LocalWorkers:
         self._slots = [_Slot() for _ in range(jobs)]
         self._idle: queue.LifoQueue[_Slot] = queue.LifoQueue()
         for slot in self._slots:
-            slot.start()
             self._idle.put(slot)
-        self._threads = ThreadPoolExecutor(jobs, "crosscheck-worker")
+        # Only these threads start workers: Linux ends a worker with the thread that started it.
+        self._threads = ThreadPoolExecutor(jobs, "crosscheck-worker", _block_interrupts)
+        list(self._threads.map(_Slot.start, self._slots))
+        # Hooks of `atexit` come too late, after those of the pools have waited for every task.
+        threading._register_atexit(self.close)  # type: ignore[attr-defined]
 
-    def submit(self, task: Callable[[], T], timeout: float | None) -> Future[T]:
-        return self._threads.submit(self._run, task, timeout)
+    def submit(self, task: Callable[[], T], timeout: float, unwanted: threading.Event) -> Future[T]:
+        return self._threads.submit(self._run, task, timeout, unwanted)
 
     def close(self) -> None:
         self.closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
         for slot in self._slots:
-            slot.kill()
+            slot.kill(for_good=True)
 
-    def _run(self, task: Callable[[], T], timeout: float | None) -> T:
+    def _run(self, task: Callable[[], T], timeout: float, unwanted: threading.Event) -> T:
         slot = self._idle.get()
         try:
-            if self.closed:
+            pool = slot.ready()
+            if unwanted.is_set():
                 raise WorkLost("interrupted")
-            return slot.start().submit(_as_in_parent, task, os.getcwd(), sys.path).result(timeout)
-        except TimeoutError:
-            if timeout is None:
-                raise
-            slot.kill()
-            raise WorkLost(f"a task ran past the time-out of {timeout:g} s: it may hang") from None
+            future = pool.submit(_as_in_parent, task, os.getcwd(), sys.path, dict(os.environ))
+            deadline = time.monotonic() + timeout
+            while not wait([future], POLL_SECONDS).done:
+                grace = GRACE_SECONDS if unwanted.is_set() else math.inf
+                deadline = min(deadline, time.monotonic() + grace)
+                if time.monotonic() > deadline or self.closed:
+                    slot.kill()
+                    raise WorkLost("interrupted") if self.closed else timed_out(timeout)
+            return future.result()
         except (BrokenProcessPool, ShutdownExecutorError) as error:
             slot.kill()
             if self.closed:
                 raise WorkLost("interrupted") from None
-            how = str(error).rpartition("workers are {")[2].partition("}")[0]
+            if not isinstance(error, TerminatedWorkerError):
+                raise  # a message could not be unpickled, which is no crash
+            how = _cause_of_death(error)
             if any(name in how for name in _KILLED_FROM_OUTSIDE):
                 raise WorkLost(f"a worker was killed ({how}), perhaps for want of memory") from None
-            raise WorkLost(f"the interpreter crashed ({how[:40]})", crashed=True) from None
+            raise WorkLost(f"the interpreter crashed ({how})", crashed=True) from None
         finally:
             self._idle.put(slot)
+
+
+def _cause_of_death(error: Exception) -> str:
+    """Such as "SIGSEGV" or "exit status 3". loky gives it only in its message."""
+    name, _, code = str(error).rpartition("workers are {")[2].partition(")}")[0].partition("(")
+    return f"exit status {code}" if name == "EXIT" else name[:20]
 
 
 class _Slot:
     def __init__(self) -> None:
         self._pool: Any = None
+        self._retired = False
         self._lock = threading.Lock()
 
-    def start(self) -> Any:
+    def start(self) -> tuple[Any, Future[None]]:
         with self._lock:
-            if self._pool is None:
-                self._pool = loky.ProcessPoolExecutor(
-                    1, initializer=_prepare, initargs=(os.getpid(),), env=ONE_THREAD
-                )
-                self._pool.submit(_import_checks)  # while the parent is busy with its own imports
-            return self._pool
+            if self._retired:
+                raise WorkLost("interrupted")
+            self._pool = self._pool or loky.ProcessPoolExecutor(
+                1, initializer=_prepare, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
+            )
+            # At first, while the parent is busy with its own imports.
+            return self._pool, self._pool.submit(_import_checks)
 
-    def kill(self) -> None:
+    def ready(self) -> Any:
+        """A pool whose worker answers, so that no task is blamed for a start or an idle death."""
+        for _ in range(2):
+            try:
+                pool, imported = self.start()
+                imported.result()
+                return pool
+            except TerminatedWorkerError as error:
+                how = _cause_of_death(error)
+                self.kill()
+        raise WorkLost(f"a worker could not start ({how})")
+
+    def kill(self, for_good: bool = False) -> None:
         with self._lock:
             pool, self._pool = self._pool, None
+            self._retired |= for_good
         if pool is not None:
             pool.shutdown(wait=True, kill_workers=True)
 
@@ -97,14 +140,23 @@ def shared_workers(jobs: int) -> LocalWorkers:
     return _shared
 
 
-@atexit.register
 def close_shared_workers() -> None:
     if _shared is not None:
         _shared.close()
 
 
+def _block_interrupts() -> None:
+    """A worker inherits this, so that Ctrl-C cannot reach it while Python starts."""
+    if os.name == "posix":
+        multiprocessing.resource_tracker.ensure_running()  # later, its start would unblock them
+        loky.backend.resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
 def _prepare(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    if sys.platform == "linux":  # the thread below cannot run while compiled code holds the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
     def die_with_parent() -> None:
         while os.getppid() == parent:
@@ -118,8 +170,19 @@ def _import_checks() -> None:
     import crosscheck.runner.subject  # noqa: F401
 
 
-def _as_in_parent(task: Callable[[], T], folder: str, path: list[str]) -> T:
+_inherited: dict[str, str] = {}
+
+
+def _as_in_parent(
+    task: Callable[[], T], folder: str, path: list[str], environment: dict[str, str]
+) -> T:
     with contextlib.suppress(OSError):
         os.chdir(folder)
     sys.path[:] = path
+    if environment != _inherited:
+        for name in _inherited.keys() - environment.keys():
+            os.environ.pop(name, None)
+        os.environ.update(environment | WORKER_ENVIRONMENT)
+        _inherited.clear()
+        _inherited.update(environment)
     return task()
