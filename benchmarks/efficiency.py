@@ -8,6 +8,8 @@ Every test has alpha 0.001 to itself. Ours are run for real, and "90% power" is 
 - score and agreement, which share their chains and here one alpha: the mean sweeps of all rounds,
   at the least `max_draws`, in powers of two, that is enough.
 
+"-" stands for a miss, or for a search given up once it could not beat invariance.
+
 The two-sample test is predicted (see kernel_gaps.py), as published and with the scores among its
 quantities. --spot-check runs the latter, our `two_sample`, at the predicted size.
 Where its gap is lost in the sample's noise, the prediction is a lower bound, marked ">".
@@ -28,7 +30,7 @@ from crosscheck.settings import ALPHA_SHARES
 
 ALPHA, PUBLISHED_STEPS, HASTINGS = 0.001, 10, "rugby-no-hastings"
 SIZE_DRAWS, MOST_REPLICATES = 320_000, 200_000
-BUDGETS = [2**power for power in range(8, 21)]
+BUDGETS = [2**power for power in range(10, 21)]
 
 
 def alpha_for(*checks: str) -> Row:
@@ -57,9 +59,11 @@ def by_invariance(fault: str, seeds: int, steps: int | None) -> Row:
     return {"sweeps": sorted(needs)[-1 - allowed_misses(seeds)]}
 
 
-def by_posterior(fault: str, seeds: int) -> Row:
+def by_posterior(fault: str, seeds: int, to_beat: int | None) -> Row:
     problem = planted(fault)
     for budget in BUDGETS:
+        if to_beat and budget >= to_beat:
+            break
         runs: list[Row] = []
         for seed in range(seeds):
             options = alpha_for("agreement", "score") | {"max_draws": budget, "seed": seed}
@@ -88,7 +92,7 @@ def comparison(rival: str, gaps: list[Row], invariance: list[Row], posterior: li
         least = min(row["sweeps"] or math.inf for row in ours)
         ratios.append([sweeps[steps] / least for steps in shown])
         theirs = [f"{'' if needs[steps]['clear'] else '>'}{sweeps[steps]:,.0f}" for steps in shown]
-        cells = [f"{row['sweeps']:,.0f}" if row["sweeps"] else "missed" for row in ours]
+        cells = [f"{row['sweeps']:,.0f}" if row["sweeps"] else "-" for row in ours]
         lines.append([gap["fault"], *theirs, shown[1], *cells, *(f"{x:,.1f}" for x in ratios[-1])])
     medians = [f"{statistics.median(column):,.1f}" for column in zip(*ratios, strict=True)]
     header = ["fault", f"two-sample ({rival}), L=10", "at its best L", "best L", "invariance"]
@@ -125,7 +129,8 @@ def main() -> None:
 
     gaps = for_each("gaps", predict, sample=args.sample, alpha=ALPHA)
     invariance = for_each("invariance", by_invariance, seeds=args.seeds, steps=args.steps)
-    posterior = for_each("posterior", by_posterior, seeds=args.seeds)
+    cases = [{"fault": r["fault"], "seeds": args.seeds, "to_beat": r["sweeps"]} for r in invariance]
+    posterior = study.run(args, "efficiency_posterior", by_posterior, cases)
     for rival in ("published", "with scores"):
         print(comparison(rival, gaps, invariance, posterior))
     print(choice_of_steps(gaps))
