@@ -4,6 +4,8 @@ import pickle
 import sys
 from typing import Any
 
+import cloudpickle
+
 from crosscheck.errors import InputError
 
 CONNECT_SECONDS, WORKER_SECONDS = 5, 600  # a batch queue may take a while to start a worker
@@ -31,6 +33,8 @@ def connect(address: str) -> Any:
     return client
 
 
-def run_pickled(task: bytes) -> Any:
-    """A Dask scheduler unpickles what it is sent; given bytes, it is spared importing PyMC."""
-    return pickle.loads(task)()
+def run_pickled(task: bytes) -> bytes:
+    """Bytes spare a Dask scheduler, which unpickles what it is sent, from importing PyMC. And an
+    executor's own pickling may reorder an array in memory, which moves the last digits of its sums.
+    """
+    return cloudpickle.dumps(pickle.loads(task)())

@@ -135,7 +135,8 @@ class Scheduler:
             raise WorkLost("a task lost its worker each time that it was tried: it may crash")
         if isinstance(error, BrokenExecutor) and self.executor is not None:
             raise WorkLost("a process of the executor crashed or was killed")
-        return future.result()
+        result: Any = future.result()
+        return result if stays or self.executor is None else cloudpickle.loads(result)
 
 
 class SubjectWork:

@@ -1,0 +1,161 @@
+"""Where a task runs changes nothing, and no worker keeps old code."""
+
+import importlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numba
+import numpy as np
+import psutil
+import pytest
+from numba.extending import register_jitable
+from pandas.testing import assert_frame_equal
+from reliability.processes import Process, run, targets, until
+
+import crosscheck as cc
+
+pytestmark = pytest.mark.pymc
+CENTRE, SPREAD = 2.3 / 4, 0.5
+OPTIONS = {
+    "reference": {"mu": np.random.default_rng(1).normal(CENTRE, SPREAD, (4, 2_000))},
+    "resolution": 0.3,
+    "replicates": 20,
+    "name": "subject",
+}
+
+
+@pytest.fixture
+def problems(folder, monkeypatch):
+    monkeypatch.syspath_prepend(folder)
+    yield importlib.import_module("problems")
+    for name in ("problems", "constants", "late"):
+        sys.modules.pop(name, None)
+
+
+def closure():
+    spread = SPREAD
+    return lambda data, draws, rng: {"mu": rng.normal(data["y"].sum() / 4, spread, draws)}
+
+
+def global_generator():
+    return lambda data, draws, rng: {"mu": np.random.normal(data["y"].sum() / 4, SPREAD, draws)}
+
+
+def compiled(decorator=numba.njit):
+    centre = decorator(lambda y: y.sum() / 4)
+    draw = numba.njit(lambda y, draws, rng: rng.normal(centre(y), SPREAD, draws))
+    return lambda data, draws, rng: {"mu": draw(data["y"], draws, rng)}
+
+
+def registered_with_numba():
+    return compiled(register_jitable)
+
+
+def unpicklable():
+    lock, draw = threading.Lock(), closure()
+
+    def sampler(data, draws, rng):
+        with lock:
+            return draw(data, draws, rng)
+
+    return sampler
+
+
+@pytest.mark.parametrize(
+    "make", [closure, global_generator, compiled, registered_with_numba, unpicklable]
+)
+def test_any_sampler_has_the_same_findings_for_any_jobs(make, problems, capsys):
+    sampler = make()
+    spread = cc.check_sampler(sampler, problems.model, jobs=2, **OPTIONS)
+    stayed = "runs in this process" in capsys.readouterr().err
+    assert spread.verdict == "pass", spread
+    assert stayed == (make in (registered_with_numba, unpicklable))
+    alone = cc.check_sampler(sampler, problems.model, jobs=1, **OPTIONS)
+    assert_frame_equal(spread.findings, alone.findings, check_exact=True)
+
+
+def test_a_sampler_that_raises_everywhere_still_fails(problems):
+    report = cc.check_sampler(lambda data, draws, rng: 1 / 0, problems.model, jobs=2, **OPTIONS)
+    assert report.verdict == "fail" and "ZeroDivisionError" in report.findings.reason[0]
+
+
+def test_standard_executors(problems):
+    alone = cc.check(problems.sound, jobs=1, **OPTIONS).findings
+    processes = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with ThreadPoolExecutor(2) as threads, processes:
+        for executor in (threads, processes):
+            found = cc.check(problems.sound, executor=executor, **OPTIONS).findings
+            assert_frame_equal(found, alone, check_exact=True)
+        for reason in ("crashed or was killed", "take no more tasks"):
+            report = cc.check(problems.exiting, executor=processes, **OPTIONS)
+            assert report.verdict == "inconclusive" and reason in str(report.findings.reason.values)
+
+
+@pytest.mark.parametrize(
+    ("module", "edit"),
+    [
+        ("problems", "def sampler(data, draws, rng): return {'mu': rng.normal(size=draws)}"),
+        ("constants", "PRIOR_PRECISION = 30"),
+        ("late", "SHIFT = 1"),
+    ],
+)
+def test_reused_workers_see_an_edit(module, edit, problems, folder):
+    options = OPTIONS | {"jobs": 2, "checks": ["agreement"]}
+    assert cc.check(problems.sound, **options).verdict == "pass"
+    with (folder / f"{module}.py").open("a") as file:
+        file.write(edit)
+    importlib.reload(sys.modules["constants"])
+    importlib.reload(problems)
+    assert cc.check(problems.sound, **options).verdict == "fail"
+
+
+def test_workers_follow_the_environment_and_survive_an_idle_death(problems, monkeypatch):
+    def sampler(data, draws, rng):
+        (problems.HERE / f"worker-{os.getpid()}").touch()
+        return {"mu": rng.normal(CENTRE + float(os.environ.get("SAMPLER_SHIFT", 0)), SPREAD, draws)}
+
+    def verdict():
+        return cc.check_sampler(
+            sampler, problems.model, jobs=2, checks="agreement", **OPTIONS
+        ).verdict
+
+    assert verdict() == "pass"
+    monkeypatch.setenv("SAMPLER_SHIFT", "1")
+    assert verdict() == "fail"
+    monkeypatch.delenv("SAMPLER_SHIFT")
+    worker = int(next(problems.HERE.glob("worker-*")).name.partition("-")[2])
+    os.kill(worker, signal.SIGKILL)
+    until(lambda: not psutil.pid_exists(worker))
+    assert verdict() == "pass"
+
+
+def test_the_command_sees_an_edit_to_a_helper(folder):
+    arguments = [*targets("sound"), "--checks", "sbc", "--replicates", 100, "--jobs", 1]
+    assert run(folder, *arguments)[0] == 3  # no check of the posterior was asked for
+    (folder / "constants.py").write_text("PRIOR_PRECISION = 9\n")
+    assert run(folder, *arguments)[0] == 1
+
+
+SCRIPT = """
+import threading
+import crosscheck as cc
+from crosscheck.runner.workers import shared_workers
+from problems import HERE, hang, model, sampler
+
+print("started")
+print(cc.check_sampler(sampler, model, jobs=1, timeout=200, checks=["sanity"]).findings.verdict[0])
+shared_workers(1).submit(hang, 10_000, threading.Event())  # as a decided check may leave behind
+while not any(HERE.glob("hung-*")):
+    pass
+"""
+
+
+def test_a_script_needs_no_guard_and_its_exit_waits_for_no_task(folder):
+    (folder / "script.py").write_text(SCRIPT)
+    with Process(folder, "-W", "ignore", "script.py") as process:
+        assert process.finish() == 0
+    assert process.output.split() == ["started", "pass"]
