@@ -6,7 +6,8 @@ Every test has alpha 0.001 to itself. Ours are run for real, and "90% power" is 
 
 - invariance: the sweeps of all its routes up to the first evidence that fails the sampler;
 - score and agreement, which share their chains and here one alpha: the mean sweeps of all rounds,
-  at the least `max_draws`, in powers of two, that is enough.
+  at the least `max_draws`, in powers of two, that is enough. To save time their reference
+  is one fixed long run of the right twin, and not PyMC's fit.
 
 "-" stands for a miss, or for a search given up once it could not beat invariance.
 
@@ -21,6 +22,7 @@ import statistics
 
 import study
 from kernel_gaps import POWER, STEPS, predict
+from right_samplers import long_run
 
 import crosscheck as cc
 from crosscheck.faults.catalogue import FAULTS, planted
@@ -67,7 +69,7 @@ def by_posterior(fault: str, seeds: int, to_beat: int | None) -> Row:
         runs: list[Row] = []
         for seed in range(seeds):
             options = alpha_for("agreement", "score") | {"max_draws": budget, "seed": seed}
-            runs.append(outcome(problem, **options))
+            runs.append(outcome(problem, reference=long_run(FAULTS[fault].twin), **options))
             if len(runs) - sum(study.verdicts(runs, "fail")) > allowed_misses(seeds):
                 break
         else:

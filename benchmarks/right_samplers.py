@@ -11,6 +11,7 @@ from scipy import stats
 
 from crosscheck.faults.bases import BASES, Base, base_named
 from crosscheck.faults.small_blocks import Data, Fixed, draw_mean, small_sampler
+from crosscheck.seeds import stream
 from reference_samplers.compiling import jitable
 from reference_samplers.driver import Block
 from reference_samplers.moves import accept
@@ -121,3 +122,11 @@ _OWN = {
 def right(name: str) -> Base:
     """One of those above, or the twin of a planted fault."""
     return base_named(name) if name in BASES else _OWN[name]()
+
+
+@cache
+def long_run(name: str) -> dict[str, np.ndarray]:
+    """Four thinned chains, to stand in for PyMC's fit."""
+    problem = right(name).problem(name)
+    chains = [problem.sampler(problem.data, 250_000, stream(0, "long", name, i)) for i in range(4)]
+    return {key: np.array([chain[key][::20] for chain in chains]) for key in chains[0]}
