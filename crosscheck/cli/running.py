@@ -129,6 +129,9 @@ class _Command:
                 self.journal.discard()
                 if self.made_folder:
                     shutil.rmtree(self.folder, ignore_errors=True)
+                    if self.folder.parent == Path(output.ROOT):
+                        with contextlib.suppress(OSError):  # unless it holds other runs
+                            self.folder.parent.rmdir()
             raise
         except BaseException:
             self._say_how_to_go_on()

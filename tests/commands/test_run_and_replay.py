@@ -119,11 +119,7 @@ def test_one_folders_sampler_is_never_judged_for_anothers(write, refused):
         ("run syntax.py", "SyntaxError"),
         ("run twice.py", "the same name"),
         ("run twice.py:a --out out", "needs a sampler or a kernel"),
-        pytest.param(
-            "run twice.py:a",
-            "needs a sampler or a kernel",
-            marks=pytest.mark.xfail(reason="an empty reports/ is left behind"),
-        ),
+        ("run twice.py:a", "needs a sampler or a kernel"),
         ("run empty.py --data x.csv", "need a built-in problem"),
         ("run pumps --data absent.csv", "absent.csv"),
         ("run --seed x", "--seed"),
