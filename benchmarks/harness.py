@@ -5,7 +5,6 @@ import dataclasses
 import importlib.metadata
 import importlib.util
 import logging
-import os
 import re
 import tempfile
 import time
@@ -228,7 +227,6 @@ if __name__ == "__main__":
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    os.environ["TQDM_DISABLE"] = "1"
     if args.name in PARTS:
         PARTS[args.name](args.smoke)
     else:

@@ -24,7 +24,7 @@ from measuring import cpu_timed
 from crosscheck.catalog import twins
 
 WARMUP = 300
-JAGS_PATIENCE = 30  # seconds for one chain, with compiling and writing
+JAGS_PATIENCE = 15  # seconds for one chain, with compiling and writing
 LOW_RANK = (
     {"adaptation": "low_rank"}
     if "adaptation" in inspect.signature(nutpie.sample).parameters
@@ -77,7 +77,7 @@ def with_jags(form, code, data, monitored, recover=dict, glm=False):
             (folder / "model").write_text(f"model {{ {code} }}")
             (folder / "data").write_text("".join(map(_in_r, data.items())))
             (folder / "seed").write_text('.RNG.name <- "base::Mersenne-Twister"\n.RNG.seed <- 1\n')
-            setup = modules + ['model in "model"', 'data in "data"', "compile"]
+            setup = [*modules, 'model in "model"', 'data in "data"', "compile"]
             setup += ['parameters in "seed"', "initialize"]
             chain = [f"update {WARMUP}", *(f"monitor {n}" for n in monitored), f"update {draws}"]
             compiled, sampled, _ = _jags_times(folder, setup, chain, ["coda *"])

@@ -55,6 +55,7 @@ def main() -> int:
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would hide the processor
         os.environ.pop(name, None)
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    os.environ["TQDM_DISABLE"] = "1"  # simuk's bars
     print(f"## Benchmarks\n\n{hardware()}.", flush=True)
     broken = False
     with tempfile.TemporaryDirectory() as cache:

@@ -22,6 +22,7 @@ from crosscheck.catalog import configure
 
 MODELS = ("normal-known", "normal", "pumps", "epil", "rugby")
 SECONDS, LEAST_DRAWS, MOST_DRAWS, MOST_VALUES = 1.0, 1_500, 400_000, 4_000_000
+LEAST_ESS = 30
 FALSE_ALARM = 1e-4  # for each comparison of a peer's means with ours
 
 
@@ -109,6 +110,8 @@ def contest(name, times, seconds):
         agrees = z < stats.t.isf(FALSE_ALARM / 2 / ours.mean.size, theirs.ess.min())
         agreed &= agrees or not peer.exact  # its speed counts all the same
         verdict = shown(z) if agrees else f"**{z:.1f}: the means differ**"
+        if theirs.ess.min() < LEAST_ESS:
+            verdict += " (too few effective draws to tell)"
         row(name, rows, label, theirs.draws, theirs.seconds, theirs.rate, verdict)
         best[peer.tool] = max(best.get(peer.tool, 0), theirs.rate)
     sweep = 1e6 * ours.seconds / (ours.draws + peers.WARMUP)

@@ -32,7 +32,7 @@ def place(
         raise InputError(f"jobs must be a whole number from 1 to {MOST_JOBS}, not {jobs!r}")
     if timeout is not None and not (isinstance(timeout, numbers.Real) and 0 < float(timeout) < 1e9):
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}")
-    limit = timeout or DEFAULT_TIMEOUT
+    limit = float(timeout or DEFAULT_TIMEOUT)
     if executor is not None:
         if hasattr(executor, "get_executor"):  # a Dask client
             jobs = jobs or max(1, len(executor.nthreads()))

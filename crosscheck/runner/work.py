@@ -24,7 +24,7 @@ from crosscheck.adapters.code import global_generators_kept
 from crosscheck.adapters.fingerprint import own_source_digest
 from crosscheck.adapters.model import PYTENSOR_LOCK
 from crosscheck.adapters.parcel import forget_edited_modules
-from crosscheck.errors import InputError, SubjectFault, WorkLost
+from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
 from crosscheck.reporting.wording import printable
 from crosscheck.runner.cluster import run_pickled
 from crosscheck.runner.scheduling import Placement
@@ -197,11 +197,10 @@ class SubjectWork:
         """
         try:
             (result,) = self._results([task])
-        except (WorkLost, InputError):
+        except (WorkLost, InputError, NotApplicable):
             raise
         except Exception as error:
-            self._stays = True
-            (result,) = self._results([task])
+            result = self.scheduler.wait(self.scheduler.submit(task, True, self._unwanted), True)
             cause = error.reason if isinstance(error, SubjectFault) else repr(error)
             self._stay(f"its copy fails in a worker ({cause[:120]})")
         yield result

@@ -37,13 +37,13 @@ def sampler(data, draws, rng):
     return {"mu": late.SHIFT + rng.normal(data["y"].sum() / precision, precision**-0.5, draws)}
 
 
-def on_simulated_data(mishap):
+def on_simulated_data(name, mishap):
     def troubled(data, draws, rng):
         if data["y"][0] != 0.3:
             mishap()
         return sampler(data, draws, rng)
 
-    return cc.Problem(model, troubled)
+    return cc.Problem(model, troubled, name=name)
 
 
 def stall():
@@ -65,11 +65,11 @@ def counted(data, draws, rng):
     return sampler(data, draws, rng)
 
 
-sound = cc.Problem(model, counted)
-stalling = on_simulated_data(stall)
-hanging = on_simulated_data(hang)
-segfault = on_simulated_data(lambda: ctypes.string_at(0))
-exiting = on_simulated_data(lambda: os._exit(0))
+sound = cc.Problem(model, counted, name="sound")
+stalling = on_simulated_data("stalling", stall)
+hanging = on_simulated_data("hanging", hang)
+segfault = on_simulated_data("segfault", lambda: ctypes.string_at(0))
+exiting = on_simulated_data("exiting", lambda: os._exit(0))
 """
 
 

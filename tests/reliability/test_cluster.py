@@ -107,6 +107,25 @@ def test_a_sampler_that_crashes_workers_is_a_finding(client, folder):
     assert saved["sound"]["sbc"].verdict == "pass"
 
 
+def test_ctrl_c_then_the_loss_of_the_scheduler(client, tmp_path_factory):
+    """Last of those that need the cluster, which it ends."""
+    scheduler = client.run_on_scheduler(os.getpid)
+    options = [*QUICK, "--scheduler", client.scheduler.address]
+    for out, reason in [("interrupted", "interrupted"), ("cut-off", "connection to them was lost")]:
+        folder = write_problems(tmp_path_factory.mktemp(out))
+        (folder / "stall").touch()
+        with start_run(folder, *targets("stalling"), *options, "--out", out) as process:
+            process.worker_that("stalled")
+            if out == "interrupted":
+                process.signal_group(signal.SIGINT)
+            else:
+                os.kill(scheduler, signal.SIGKILL)
+            assert process.finish() == 3
+        assert reason in checks(folder / out)["stalling"]["run"].reason
+        assert out == "cut-off" or "Traceback" not in process.output
+        (folder / "stall").unlink()
+
+
 def test_an_unreachable_scheduler_is_one_line(tmp_path):
     with socket.socket() as closed:  # bound, so that nothing else can listen there
         closed.bind(("127.0.0.1", 0))

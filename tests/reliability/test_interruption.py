@@ -43,7 +43,7 @@ def after_sound(data, draws, rng, sampler=stalling.sampler):
         time.sleep(0.05)
     return sampler(data, draws, rng)
 
-stalling = cc.Problem(model, after_sound)
+stalling = cc.Problem(model, after_sound, name="stalling")
 """
 
 

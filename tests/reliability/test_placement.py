@@ -83,6 +83,14 @@ def test_a_sampler_that_raises_everywhere_still_fails(problems):
     assert report.verdict == "fail" and "ZeroDivisionError" in report.findings.reason[0]
 
 
+def test_a_slow_stage_is_foretold_once_where_there_is_no_terminal(problems, capsys, monkeypatch):
+    cc.check(problems.sound, jobs=1, checks="sbc", replicates=200)
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr("crosscheck.runner.work.LONG_WAIT", 0)
+    cc.check(problems.sound, jobs=1, checks="sbc", replicates=200)
+    assert capsys.readouterr().err.count("sound: sbc: 200 data sets, about") == 1
+
+
 def test_standard_executors(problems):
     alone = cc.check(problems.sound, jobs=1, **OPTIONS).findings
     processes = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
