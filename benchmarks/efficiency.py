@@ -32,7 +32,7 @@ from crosscheck.faults.study import Row, cost, markdown, outcome, rate
 from crosscheck.settings import ALPHA_SHARES
 
 ALPHA, PUBLISHED_STEPS, HASTINGS = 0.001, 10, "rugby-no-hastings"
-SIZE_DRAWS, MOST_REPLICATES = 320_000, 200_000
+SIZE_DRAWS, MOST_REPLICATES = 320_000, 400_000
 BUDGETS = [2**power for power in range(10, 21)]
 
 
@@ -50,13 +50,7 @@ def by_invariance(fault: str, seeds: int, steps: int | None) -> Row:
     options = alpha_for("invariance") | {"kernel_replicates": MOST_REPLICATES, "steps": steps}
     for seed in range(seeds):
         run = cc.check(problem, jobs=1, seed=seed, **options).run
-        paths = run.subjects[0].checks[-1].details["paths"]
-        crossed = [p for p in paths if p["decides"] and p["log_evidence"][-1] >= p["log_threshold"]]
-        replicates = min((path["replicates"][-1] for path in crossed), default=math.inf)
-        # The blocks' own routes make up one sweep between them.
-        routes = sum(path["label"] not in problem.kernel for path in paths)
-        routes += len(problem.kernel) > 1
-        needs.append(replicates * routes * run.settings["steps"])
+        needs.append(run.subjects[0].checks[-1].details["sweeps_to_fail"] or math.inf)
         if needs.count(math.inf) > allowed_misses(seeds):
             return {"sweeps": None}
     return {"sweeps": sorted(needs)[-1 - allowed_misses(seeds)]}

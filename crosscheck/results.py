@@ -43,7 +43,7 @@ class CheckResult:
       allow for unmixed fits, and a quantity fails exactly when it leaves one.
     - ``invariance``: ``paths``, a list of {``label``, ``replicates``: [...], ``log_evidence``:
       [...], ``log_threshold``, ``decides``: whether crossing fails the subject}; ``blamed``, the
-      names of the blocks at fault.
+      names of the blocks at fault; ``sweeps_to_fail``, those spent when it first failed.
     """
 
     name: str

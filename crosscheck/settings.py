@@ -26,8 +26,8 @@ ALPHA_SHARES = {
 CHECKS = tuple(ALPHA_SHARES)
 DEFAULT_CHECKS = (*CHECKS[: CHECKS.index("sbc") + 1], "invariance")
 PROFILES: dict[str, dict[str, Any]] = {
-    "quick": {"resolution": 0.1, "sbc_replicates": 200, "kernel_replicates": 20_000},
-    "nightly": {"resolution": 0.02, "sbc_replicates": 1_000, "kernel_replicates": 200_000},
+    "quick": {"resolution": 0.1, "sbc_replicates": 200, "kernel_replicates": 40_000},
+    "nightly": {"resolution": 0.02, "sbc_replicates": 1_000, "kernel_replicates": 400_000},
 }
 DEFAULT_ALPHA = 0.001
 SD_RESOLUTION = 0.7  # relative change in an sd, for each posterior sd of resolution in a mean
@@ -50,7 +50,7 @@ class Settings:
     sbc_replicates: int
     reference_replicates: int
     kernel_replicates: int
-    steps: int
+    steps: int | None  # None leaves it to each check
     keep_fits: bool
 
     def alpha_for(self, check: str) -> float:
@@ -104,7 +104,7 @@ def resolve(*layers: Mapping[str, Any], default_checks: Sequence[str] = DEFAULT_
         sbc_replicates=whole("sbc_replicates", 0, 10, REPLICATES_LIMIT),
         reference_replicates=whole("reference_replicates", 1_000, 10, REPLICATES_LIMIT),
         kernel_replicates=whole("kernel_replicates", 0, 10, REPLICATES_LIMIT),
-        steps=whole("steps", 2, 1, 10_000),
+        steps=whole("steps", 1, 1, 10_000) if "steps" in given else None,
         keep_fits=bool(given.get("keep_fits", False)),
     )
 

@@ -145,10 +145,10 @@ def _holders(model: pm.Model, data: Arrays) -> dict[str, str]:
 
 
 def _obstacle_to_simulation(model: pm.Model, observed: Arrays, holders: dict[str, str]) -> str:
-    if not observed:
-        return "the model has no observed variable"
     if model.potentials:
         return f"simulation would ignore the Potential {model.potentials[0].name!r}"
+    if not observed:
+        return "the model has no observed variable"
     for rv in model.free_RVs:
         if rv.owner.op.name in ("flat", "half_flat"):
             return f"the prior of {rv.name!r} is improper"

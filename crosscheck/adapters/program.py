@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pytensor
 from pytensor.compile.builders import OpFromGraph
+from pytensor.graph import clone_replace
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.random.type import RandomType
@@ -33,8 +34,12 @@ class Program:
 
     def __init__(self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], width: int) -> None:
         """`width` is the size of the largest array in the model, which sets the batch's."""
-        self._inputs, self._outputs = dict(inputs), dict(outputs)
-        self._graph = _Graph(list(inputs.values()), list(outputs.values()))
+        # A copy, because compiling the model for NUTS rewrites parts of its graph in place.
+        self._inputs = {name: var.type() for name, var in inputs.items()}
+        stand_ins = dict(zip(inputs.values(), self._inputs.values(), strict=True))
+        copies = clone_replace(list(outputs.values()), stand_ins) if outputs else []
+        self._outputs = dict(zip(outputs, copies, strict=True))
+        self._graph = _Graph(list(self._inputs.values()), copies)
         self._points_per_pass = max(FIRST_PASS, min(4096, VALUES_PER_PASS // width))
 
     def __call__(

@@ -104,7 +104,9 @@ def joint_quantities(
     return joint, {n: unconstrained[n] for n in chosen}, {n: gradients[n] for n in chosen}
 
 
-def require_support(trial: Trial, draws: Arrays, unconstrained: Arrays, density: np.ndarray) -> None:
+def require_support(
+    trial: Trial, draws: Arrays, unconstrained: Arrays, density: np.ndarray
+) -> None:
     """Raises SubjectFault for a draw that the model rules out."""
     graphs = trial.target.graphs
     free = {name: draws[name] for name in graphs.free}

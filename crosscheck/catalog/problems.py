@@ -27,7 +27,7 @@ def problem_for(setup: Setup) -> Problem:
     if model in PUBLISHED and setup.as_shipped:
         problem.published = datasets.load_published(model)
     problem.options = {"alpha": DEFAULT_ALPHA / len(CATALOG)}
-    nightly: dict[str, Any] = {"sbc_replicates": 10_000, "kernel_replicates": 400_000}
+    nightly: dict[str, Any] = {"sbc_replicates": 10_000}
     if first_opinion:  # the others share its twin, and are too slow for the finest resolution
         nightly |= {"resolution": 0.01, "exact_resolution": 0.005}
         nightly["checks"] = [*DEFAULT_CHECKS, "posterior_sbc", "reference_sbc"]

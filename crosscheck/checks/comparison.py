@@ -22,6 +22,7 @@ from crosscheck.stats.estimates import (
 from crosscheck.stats.tails import Measures
 from crosscheck.stats.tally import PROBABILITIES, Grid
 
+MOST_PLANNED_SPREAD = 2  # times the other side's
 INTERVAL_ENDS = [STATISTICS.index(name) for name in ("2.5%", "25%", "75%", "97.5%")]
 
 
@@ -43,6 +44,10 @@ class Comparison:
         if self.evidence.failed:
             return  # keep the round that decided it
         self.round = round
+        with np.errstate(all="ignore"):
+            # One far draw inflates a short chain's kurtosis; the plan must not chase that.
+            self._tempering = np.fmin(1, MOST_PLANNED_SPREAD * second.spread / first.spread)
+        self._tempering[SD] = np.where(second.spread[SD] > 0, self._tempering[SD], 1)
         self.contrast = Contrast.between(first, second, round.measures.usable)
         self.evidence.update(self.contrast, trusted=round.trusted)
 
@@ -80,7 +85,7 @@ class Comparison:
         reach[[SD, IQR]] = np.log1p(SD_RESOLUTION * reach[[SD, IQR]]) / SD_RESOLUTION
         allowed = np.full_like(reach, self.resolution)
         allowed[[SD, IQR]] = np.log1p(SD_RESOLUTION * self.resolution) / SD_RESOLUTION
-        used, wanted = (reach / allowed) ** 2, reach > 0
+        used, wanted = (reach / allowed) ** 2 * self._tempering, reach > 0
         first = self.contrast.first_variance[wanted] / self.contrast.error[wanted] ** 2
         return used[wanted] * first, used[wanted] * (1 - first)
 

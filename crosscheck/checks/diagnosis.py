@@ -1,12 +1,13 @@
 """Puts a failure into words: what is wrong, by how much, and what usually causes that."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from crosscheck.adapters.quantities import LOG_LIKELIHOOD, LOG_PRIOR
 from crosscheck.results import Finding
 
 MOST_NAMED = 3
+_STANDS_IN_FOR = {"50%": "mean", "IQR": "sd"}
 _STATISTICS = {"50%": "median", "dependence": "mean product"}
 CAUSES = {
     "shift": "a missing Jacobian or Hastings term, a wrong prior, or a rate taken for a scale",
@@ -32,15 +33,18 @@ CAUSES = {
 }
 
 
-def pattern_of(finding: Finding) -> str:
+def pattern_of(finding: Finding, listed: Collection[tuple[str, str]]) -> str:
+    """Where there is a mean and an sd to speak of place and width, quantiles speak of shape."""
     if finding.statistic == "dependence":
         return "dependence"
+    if (finding.quantity, _STANDS_IN_FOR.get(finding.statistic)) in listed:
+        return "tails"
     if finding.statistic in ("sd", "IQR", "width"):
         return "wide" if (finding.difference or 0) > 0 else "narrow"
     return "shift" if finding.statistic in ("mean", "50%", "shift") else "tails"
 
 
-def in_words(finding: Finding, against: str) -> str:
+def in_words(finding: Finding, pattern: str, against: str) -> str:
     """One failed comparison."""
     name, size, error = finding.quantity, finding.difference or 0, finding.error or 0
     values = ""
@@ -52,7 +56,6 @@ def in_words(finding: Finding, against: str) -> str:
             f" ({statistic} {finding.estimate:.{digits}g} against "
             f"{against} {finding.reference:.{digits}g})"
         )
-    pattern = pattern_of(finding)
     if pattern == "shift":
         return f"{name} is shifted by {size:+.2g} ± {error:.1g} posterior sd{values}"
     if pattern in ("wide", "narrow"):
@@ -65,29 +68,33 @@ def in_words(finding: Finding, against: str) -> str:
         return f"{name} have the wrong dependence{values}"
     if finding.statistic == "outliers":
         return f"{name} lies far outside the posterior in {finding.estimate or 0:.2%} of draws"
+    if finding.statistic == "IQR":
+        return f"{name} has the wrong shape{values}"
     return f"{name} has its {finding.statistic} point off by {size:+.2g} posterior sd{values}"
 
 
 def diagnose(findings: Sequence[Finding], against: str) -> str:
     """Fills in each failed finding's reason, and returns the check's."""
     failed = [finding for finding in findings if finding.verdict == "fail"]
+    listed = {(finding.quantity, finding.statistic) for finding in findings}
+    patterns = {id(finding): pattern_of(finding, listed) for finding in failed}
     for finding in failed:
-        finding.reason = in_words(finding, against)
+        finding.reason = in_words(finding, patterns[id(finding)], against)
 
     def precedence(finding: Finding) -> tuple[bool, bool, float]:
         """A wrong mean or sd explains the other failures, and so comes first."""
         joint = finding.quantity in (LOG_LIKELIHOOD, LOG_PRIOR)
-        secondary = pattern_of(finding) in ("tails", "dependence")
+        secondary = patterns[id(finding)] in ("tails", "dependence")
         return joint, secondary, -abs(finding.difference or 0) / (finding.error or 1e-300)
 
     ranked = sorted(failed, key=precedence)
     leading = [f for f in ranked if precedence(f)[:2] == precedence(ranked[0])[:2]]
-    distinct = list({(f.quantity, pattern_of(f)): f for f in reversed(leading)}.values())
+    distinct = list({(f.quantity, patterns[id(f)]): f for f in reversed(leading)}.values())
     named = sorted(distinct, key=precedence)[:MOST_NAMED]
     others = {finding.quantity for finding in leading} - {finding.quantity for finding in named}
     more = f"; {len(others):,} more differ" if len(others) > 1 else "; 1 more differs" * len(others)
     text = "; ".join(finding.reason for finding in named)
-    return f"{text}{more}. {usual_causes(map(pattern_of, named))}"
+    return f"{text}{more}. {usual_causes(patterns[id(finding)] for finding in named)}"
 
 
 def usual_causes(patterns: Iterable[str]) -> str:

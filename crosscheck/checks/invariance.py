@@ -24,10 +24,14 @@ from crosscheck.draws import Arrays
 from crosscheck.results import CheckResult, Finding
 from crosscheck.stats.betting import PairedSums
 
-SWEEP, REDRAWN = "the whole sweep", "the whole sweep, redrawing the data"
+SWEEP, CARRIED, REDRAWN = "the whole sweep", "several sweeps", "sweeps with the data redrawn"
+WHOLE = (SWEEP, CARRIED, REDRAWN)
+# One sweep gives the most evidence for its cost, so it gets every replicate and half of alpha.
+# The other routes get a share until a fault is known: they are for what one sweep cannot show.
+SIDE_SHARE, CARRIED_STEPS, SIDE_STEPS = 8, 4, 2
 FIRST_BATCH, TASKS_A_ROUND = 32, 4
 # To locate a fault, blocks run on for this multiple of the replicates that first showed one.
-LOCATING, MOST_LOCATING = 6, 8
+LOCATING, MOST_LOCATING = 5, 4
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,8 @@ class Route:
 
     label: str
     blocks: tuple[str, ...]  # of one step
-    decides: bool
-    redraw: bool = False
+    steps: int
+    decides: bool = True
 
 
 @dataclass
@@ -45,6 +49,7 @@ class Path:
     """A route's evidence so far."""
 
     route: Route
+    log_threshold: float
     sums: PairedSums | None = None
     replicates: list[int] = field(default_factory=list)
     log_evidence: list[float] = field(default_factory=list)
@@ -54,10 +59,10 @@ class Path:
     def count(self) -> int:
         return self.sums.count if self.sums else 0
 
-    def add(self, sums: PairedSums, log_threshold: float) -> None:
+    def add(self, sums: PairedSums) -> None:
         self.sums = self.sums + sums if self.sums else sums
         evidence = self.sums.log_evidence
-        self.crossed = evidence >= log_threshold
+        self.crossed = evidence >= self.log_threshold
         if len(self.replicates) > 1 and self.replicates[-1] < 1.05 * self.replicates[-2]:
             del self.replicates[-1], self.log_evidence[-1]  # enough points for a plot
         self.replicates.append(self.sums.count)
@@ -67,76 +72,83 @@ class Path:
 def check_invariance(context: Context, standalone: Collection[str], suspected: bool) -> CheckResult:
     """`suspected` says that another check has failed, so that a fault is there to be located."""
     trial, settings = context.trial, context.settings
-    paths = [Path(route) for route in _routes(trial, standalone)]
-    deciding = sum(path.route.decides for path in paths)
-    log_threshold = math.log(deciding / settings.alpha_for("invariance"))
+    routes = _routes(trial, standalone, settings.steps or 1)
+    alpha, budget = settings.alpha_for("invariance"), settings.kernel_replicates
+    sides = sum(route.decides for route in routes[1:])
+    paths = [Path(r, math.log(2 * (1 if r.label == SWEEP else sides) / alpha)) for r in routes]
     probe = context.one("invariance", partial(Probe.from_pilot, trial, "invariance"))
-    done = 0
-    while routes := _open_routes(paths, done, settings.kernel_replicates, suspected):
+    done, sweeps, sweeps_to_fail = 0, 0.0, None
+    while routes := _open_routes(paths, done, budget, suspected):
         size = int(np.clip(done // (2 * TASKS_A_ROUND), FIRST_BATCH, largest_batch(trial)))
-        wanted = max(TASKS_A_ROUND, done // (2 * size))
-        limit = done + wanted * size
-        limit = (
-            min(limit, settings.kernel_replicates) if done < settings.kernel_replicates else limit
-        )
+        limit = done + size * max(TASKS_A_ROUND, done // (4 * size))
+        limit = min(limit, budget) if done < budget else limit
+        share = 1 if suspected or sweeps_to_fail else SIDE_SHARE
         tasks = [
-            partial(_paired, trial, probe, routes, settings.steps, first, min(size, limit - first))
+            partial(_paired, trial, probe, routes, share, first, min(size, limit - first))
             for first in range(done, limit, size)
         ]
         for sums in context.work.run(f"invariance: {limit:,} replicates", tasks):
-            for path in paths:
-                if path.route.label in sums and not path.crossed:
-                    path.add(sums[path.route.label], log_threshold)
+            for path in (path for path in paths if path.route.label in sums):
+                route, more = path.route, sums[path.route.label]
+                sweeps += more.count * route.steps * len(route.blocks) / len(paths[0].route.blocks)
+                if not path.crossed:
+                    path.add(more)
+            if sweeps_to_fail is None and any(p.crossed and p.route.decides for p in paths):
+                sweeps_to_fail = round(sweeps)
         done = limit
-    return _judge(paths, probe, log_threshold, settings.steps)
+    result = _judge(paths, probe)
+    result.sweeps, result.details["sweeps_to_fail"] = round(sweeps), sweeps_to_fail
+    return result
 
 
-def _routes(trial: Trial, standalone: Collection[str]) -> list[Route]:
-    blocks = tuple(trial.code.blocks)
-    routes = [Route(SWEEP, blocks, True)]
+def _routes(trial: Trial, standalone: Collection[str], steps: int) -> list[Route]:
+    blocks, side_steps = tuple(trial.code.blocks), max(steps, SIDE_STEPS)
+    # Only a later sweep can be misled by what an earlier one left in the state.
+    routes = [Route(SWEEP, blocks, steps), Route(CARRIED, blocks, steps + CARRIED_STEPS - 1)]
     if not trial.missing and trial.code.simulator is None:
-        routes.append(Route(REDRAWN, blocks, True, redraw=True))
+        routes.append(Route(REDRAWN, blocks, side_steps))
     if len(blocks) > 1:
-        routes += [Route(block, (block,), block in standalone) for block in blocks]
+        routes += [Route(block, (block,), side_steps, block in standalone) for block in blocks]
     return routes
 
 
 def _open_routes(paths: list[Path], done: int, budget: int, suspected: bool) -> list[Route]:
-    blocks = [path for path in paths if path.route.label not in (SWEEP, REDRAWN)]
     failures = [path.count for path in paths if path.crossed and path.route.decides]
     if not failures and done < budget:
         return [path.route for path in paths if not path.crossed]
     if not (failures or suspected):
         return []
+    blocks = [path for path in paths if path.route.label not in WHOLE]
     located = [path.count for path in blocks if path.crossed]
     first = min(located) if located else 4 * min(failures, default=budget)
-    if done >= min(LOCATING * first, MOST_LOCATING * budget):
-        return []
-    return [p.route for p in (blocks if failures or not blocks else paths) if not p.crossed]
+    limit = min(LOCATING * first, MOST_LOCATING * budget)
+    return [path.route for path in blocks if not path.crossed and path.count < limit]
 
 
 def _paired(
-    trial: Trial, probe: Probe, routes: list[Route], steps: int, first: int, count: int
+    trial: Trial, probe: Probe, routes: list[Route], share: int, first: int, count: int
 ) -> dict[str, PairedSums]:
-    params, data = simulate(trial, count, trial.rng("invariance", "simulate", first))
-    start, sums = probe(trial, params, data), {}
+    every = simulate(trial, count, trial.rng("invariance", "simulate", first))
+    start, sums = probe(trial, *every), {}
     for route in routes:
+        rows = count if route.label == SWEEP else -(-count // share)
+        params, data = ({name: x[:rows] for name, x in batch.items()} for batch in every)
         rng = trial.rng("invariance", route.label, first)
         seed_global_generators(rng)
-        if route.redraw:
-            end = probe(trial, *_with_redraws(trial, route, max(steps, 2), params, data, rng))
+        if route.label == REDRAWN:
+            end = probe(trial, *_with_redraws(trial, route, params, data, rng))
         else:
-            end = probe(trial, moved(trial, route.blocks * steps, params, data, rng), data)
-        sums[route.label] = PairedSums.of(end - start)
+            end = probe(trial, moved(trial, route.blocks * route.steps, params, data, rng), data)
+        sums[route.label] = PairedSums.of(end - start[:rows])
     return sums
 
 
 def _with_redraws(
-    trial: Trial, route: Route, steps: int, params: Arrays, data: Arrays, rng: np.random.Generator
+    trial: Trial, route: Route, params: Arrays, data: Arrays, rng: np.random.Generator
 ) -> tuple[Arrays, Arrays]:
     model = trial.target
     params = moved(trial, route.blocks, params, data, rng)
-    for _ in range(steps - 1):
+    for _ in range(route.steps - 1):
         try:
             observed = model.graphs.simulate_data({n: params[n] for n in model.free}, rng)
         except (ValueError, AssertionError):
@@ -146,10 +158,10 @@ def _with_redraws(
     return params, data
 
 
-def _judge(paths: list[Path], probe: Probe, log_threshold: float, steps: int) -> CheckResult:
+def _judge(paths: list[Path], probe: Probe) -> CheckResult:
     failed = any(path.crossed and path.route.decides for path in paths)
     findings = [_finding(path, probe, failed) for path in paths]
-    blamed = [p.route.label for p in paths if p.crossed and p.route.label not in (SWEEP, REDRAWN)]
+    blamed = [p.route.label for p in paths if p.crossed and p.route.label not in WHOLE]
     crossed = [f for f, path in zip(findings, paths, strict=True) if path.crossed]
     named = " and ".join(filter(None, [", ".join(blamed[:-1]), *blamed[-1:]]))
     named = f"block{'s' * (len(blamed) > 1)} {named}"
@@ -165,7 +177,7 @@ def _judge(paths: list[Path], probe: Probe, log_threshold: float, steps: int) ->
             reason += f"; {named} alone did not, which is a fault unless meant to work with another"
     sweep = paths[0].sums
     assert sweep is not None
-    drift = sweep.detectable_drift(log_threshold)
+    drift = sweep.detectable_drift(paths[0].log_threshold)
     seen = f"a drift of {drift:.2g} of a move's size" if drift < 1 else "gross faults only"
     details = {
         "blamed": blamed,
@@ -174,19 +186,17 @@ def _judge(paths: list[Path], probe: Probe, log_threshold: float, steps: int) ->
                 "label": path.route.label,
                 "replicates": path.replicates,
                 "log_evidence": path.log_evidence,
-                "log_threshold": log_threshold,
+                "log_threshold": path.log_threshold,
                 "decides": path.route.decides,
             }
             for path in paths
         ],
     }
-    share = sum(p.count * len(p.route.blocks) for p in paths) / len(paths[0].route.blocks)
     return CheckResult(
         "invariance",
         "fail" if failed else "pass",
         reason,
-        f"{seen}, from {sweep.count:,} replicates of {steps} steps",
-        sweeps=round(share * steps),
+        f"{seen}, from {sweep.count:,} replicates",
         findings=findings,
         details=details,
     )
@@ -203,7 +213,7 @@ def _finding(path: Path, probe: Probe, failed: bool) -> Finding:
     column = int(sums.log_evidence_by_quantity.argmax())
     drift = float(sums.drift[column])
     reason = (
-        f"{label} {'raises' if drift > 0 else 'lowers'} {probe.labels[column]} by "
+        f"under {label}, {probe.labels[column]} {'rises' if drift > 0 else 'falls'} by "
         f"{abs(drift):.2g} of a move's size ({_meaning(probe.labels[column], drift)}"
         f"seen after {sums.count:,} replicates)"
     )

@@ -26,7 +26,12 @@ def draws_needed(round: Round, shares: list[Shares]) -> tuple[int, int]:
 
 
 def next_requests(
-    round: Round, shares: list[Shares], subject: Source, reference: Source | None, suspicion: float
+    round: Round,
+    shares: list[Shares],
+    subject: Source,
+    reference: Source | None,
+    suspicion: float,
+    resolved: bool,
 ) -> tuple[Request, Request] | None:
     """`suspicion` is the largest t statistic if there is a suspect. None if more cannot help."""
     ours = round.subject.draws
@@ -43,7 +48,7 @@ def next_requests(
     elif our_growth > HOPELESS * our_room and our_room <= HOPELESS and subject.extendable:
         return None
     elif our_growth <= 1 and their_growth <= 1:
-        our_growth = 3  # resolved, but R-hat or ESS is not yet good enough
+        our_growth, their_growth = 3, 1 if resolved else 3  # short of R-hat, or of a far tail
 
     our_growth = min(max(our_growth, 1), our_room, MOST_GROWTH)
     their_growth = min(their_growth, max(their_room, 1))

@@ -17,6 +17,7 @@ from crosscheck.checks.context import Context
 from crosscheck.checks.sources import (
     KEPT_CHAINS,
     MOST_DIVERGENCES,
+    SEPARATE_R_HAT,
     Request,
     Unsound,
     diverged,
@@ -52,7 +53,7 @@ class Reference:
         longest = min(8 * CHAIN_AT_TENTH_OF_SD, MOST_VALUES_A_CHAIN // width)
         self._length = 2 ** int(np.log2(max(PILOT_CHAIN, min(wanted, longest))))
         # Long runs are seldom asked for twice, and would only push the rest out of the cache.
-        self._cache = context.cache if resolution >= 0.05 else None
+        self._cache = context.cache if resolution >= 0.02 else None
         self._tuning: Tuning | None = None
         self._spread_starts: Arrays | None = None
         self._generation = 0
@@ -129,7 +130,7 @@ class Reference:
         if self._lengthened:
             return False
         self._tuning = dataclasses.replace(self._tuning, warmup=3_000)
-        self._length *= 4 if summary.values.r_hat.max() < 1.1 else 1
+        self._length *= 4 if summary.values.r_hat.max() < SEPARATE_R_HAT else 1
         self._lengthened = True
         return True
 

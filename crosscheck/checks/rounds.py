@@ -24,6 +24,7 @@ from crosscheck.stats.tails import choose_measures
 FIRST_CHAIN = 1_024
 ROUNDS = {2: 8, 1: 5, 0: 1}  # by the number of sides that can draw more
 ROUNDS_AFTER_FAILURE = 2  # for the other checks to confirm what they suspect
+ERRORS_IN_A_SHIFT = 10
 LEAST_ESS, MOST_R_HAT = 60, 1.1  # for a round's errors to be trusted
 
 
@@ -151,15 +152,19 @@ class Rounds:
 
     def _shares(self) -> list[Shares]:
         judges = [judge for judge in self._undecided if not isinstance(judge, Score)]
-        return [judge.comparison.variance_shares() for judge in judges]
+        if judges or not self.judges:
+            return [judge.comparison.variance_shares() for judge in judges]
+        # With nothing to resolve, `score` still gets the draws that it would have had.
+        ess = self.last.subject.values.ess[: self.last.layout.own].min(keepdims=True)
+        return [((ERRORS_IN_A_SHIFT / self.settings.resolution) ** 2 / ess, np.zeros(1))]
 
     def _next(self, index: int) -> tuple[Request, Request] | None:
         suspicious = any(judge.suspicious for judge in self._undecided)
         if self._failed and not suspicious:
             return None
-        resolved = self.last.trusted and all(
-            isinstance(judge, Score) or judge.comparison.resolved for judge in self._undecided
-        )
+        shares = self._shares()
+        resolved = self.last.trusted and all((ours + theirs <= 1).all() for ours, theirs in shares)
+        resolved &= all(isinstance(j, Score) or j.comparison.resolved for j in self._undecided)
         converging = "convergence" in self.settings.checks and resolved and not suspicious
         if resolved and not suspicious and not (converging and unconverged(self.last).any()):
             return None
@@ -169,7 +174,7 @@ class Rounds:
         ]
         strongest = max((np.abs(c.t).max() for c in contrasts if c is not None), default=0)
         requests = next_requests(
-            self.last, self._shares(), self.subject, self.reference, strongest * suspicious
+            self.last, shares, self.subject, self.reference, strongest * suspicious, resolved
         )
         if requests is None:
             return None

@@ -30,7 +30,7 @@ from crosscheck.checks.sbc_fits import (
 from crosscheck.draws import Arrays, element_labels
 from crosscheck.errors import NotApplicable
 from crosscheck.problem import Quantity
-from crosscheck.results import CheckResult, Finding
+from crosscheck.results import CheckResult, Finding, Verdict
 from crosscheck.stats.ranks import Uniformity
 
 Truths = Callable[[int, str], Arrays]  # (count, role) -> posterior draws
@@ -144,9 +144,9 @@ def judge_ranks(check: str, ranks: Ranks, alpha: float) -> CheckResult:
         reason = f"{'; '.join(findings[column].reason for column in named[:MOST_NAMED])}. {causes}"
     if ranks.unmixed:
         reason += f" ({ranks.unmixed:,} fits did not mix, and count in the sampler's favour)"
-    verdict = "fail" if rejected.any() else "pass"
+    verdict: Verdict = "fail" if rejected.any() else "pass"
     details = _details(ranks, test, order[:MOST_PLOTTED].tolist(), alpha)
-    return CheckResult(check, verdict, reason, findings=findings, details=details)  # type: ignore[arg-type]
+    return CheckResult(check, verdict, reason, findings=findings, details=details)
 
 
 def rank_finding(label: str, test: Uniformity, column: int, failed: bool) -> tuple[Finding, str]:
@@ -168,10 +168,9 @@ def rank_finding(label: str, test: Uniformity, column: int, failed: bool) -> tup
     elif failed:
         reason = f"{label} is too {pattern}: {coverage}"
     p_value = min(1.0, float(test.smallest_p[column]) * test.tests / len(test.counts))
-    verdict = "fail" if failed else "pass"
-    return Finding(
-        label, verdict, reason, "rank", None, None, finite(shift), error, p_value
-    ), pattern  # type: ignore[arg-type]
+    verdict: Verdict = "fail" if failed else "pass"
+    finding = Finding(label, verdict, reason, "rank", None, None, finite(shift), error, p_value)
+    return finding, pattern
 
 
 def _details(ranks: Ranks, test: Uniformity, shown: list[int], alpha: float) -> dict[str, Any]:

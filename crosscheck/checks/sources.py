@@ -21,6 +21,7 @@ MOST_DRAWS_A_CHAIN = 2_000_000
 KEPT_CHAINS = 8
 PILOT_DRAWS = 8_192
 MOST_DIVERGENCES = 1e-4
+SEPARATE_R_HAT = 1.2  # chains this far apart are in different modes, not merely slow
 
 
 class Unsound(Exception):
@@ -154,9 +155,9 @@ class GivenSource:
 
 
 def require_sound(summary: Summary, layout: Layout, label: str, most_r_hat: float) -> None:
-    if summary.divergences > MOST_DIVERGENCES * summary.draws:
-        raise Unsound(diverged(label, summary.divergences, summary.draws))
     r_hat = summary.values.r_hat
+    if summary.divergences > MOST_DIVERGENCES * summary.draws and r_hat.max() < SEPARATE_R_HAT:
+        raise Unsound(diverged(label, summary.divergences, summary.draws))
     if r_hat.max() > most_r_hat:
         raise Unsound(
             f"the chains of {label} disagree on {layout.labels[r_hat.argmax()]} (R-hat "

@@ -17,15 +17,16 @@ from crosscheck.checks.diagnosis import MOST_NAMED, usual_causes
 from crosscheck.checks.probes import Probe, largest_batch, moved
 from crosscheck.results import CheckResult, Finding
 
-CELLS = 256
+CELLS, STEPS = 256, 5
 
 
 def check_two_sample(context: Context) -> CheckResult:
     trial, settings = context.trial, context.settings
+    steps = settings.steps or STEPS
     replicates, size = settings.kernel_replicates, largest_batch(trial)
     probe = context.one("two_sample", partial(Probe.from_pilot, trial, "two_sample"))
     tasks = [
-        partial(cell_excess, trial, probe, settings.steps, first, min(size, replicates - first))
+        partial(cell_excess, trial, probe, steps, first, min(size, replicates - first))
         for first in range(0, replicates, size)
     ]
     excess = np.asarray(sum(context.work.run(f"two_sample: {replicates:,} replicates", tasks)))
@@ -35,7 +36,7 @@ def check_two_sample(context: Context) -> CheckResult:
         Finding(
             label,
             "fail" if p < level else "pass",
-            f"the distribution of {label} differs by {d:.2g} after {settings.steps} steps",
+            f"the distribution of {label} differs by {d:.2g} after {steps} steps",
             "KS distance",
             float(d),
             p_value=float(p),
@@ -52,7 +53,7 @@ def check_two_sample(context: Context) -> CheckResult:
         "fail" if failed else "pass",
         reason,
         f"a difference of {reach:.2g} in any CDF, from {replicates:,} replicates",
-        sweeps=replicates * settings.steps,
+        sweeps=replicates * steps,
         findings=findings,
     )
 

@@ -36,6 +36,7 @@ class Plan:
     draws: Draws | None = None  # in place of a sampler
     reference: Draws | None = None  # in place of PyMC's fit
     reference_label: str = "the reference"
+    unshared: list[str] = field(default_factory=list)  # variables in only one of two sets of draws
     exact: dict[str, Exact] | None = None
     published: dict[str, Printed] | None = None
     standalone: list[str] = field(default_factory=list)
@@ -109,6 +110,8 @@ def plan_draws(
     trial = Trial(name, settings.seed, model, variables, code)
     plan = Plan(trial, settings, draws=_aligned(given, trial, "the draws"))
     assert plan.draws is not None
+    matched = {name.casefold() for name in plan.draws}
+    plan.unshared = [name for name in [*given, *variables] if name.casefold() not in matched]
     with PYTENSOR_LOCK:
         plan.trial = choose_variables(trial, list(plan.draws), settings.variables)
     _add_answers(plan, known.get("reference"), known.get("exact"), known.get("published"))

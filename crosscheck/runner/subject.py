@@ -139,9 +139,10 @@ class SubjectRun:
                 digest = hashlib.blake2b(plan.fingerprint.encode() + probe, digest_size=16)
                 self.result.fingerprint = digest.hexdigest()
         self._unjudged = [Finding("", "skipped", hint) for hint in hints]
-        if self.settings.variables is None and plan.trial.model is not None:
-            why = "the subject does not give it, so it is not judged"
-            self._unjudged += [Finding(name, "skipped", why) for name in self.context.trial.missing]
+        if self.settings.variables is None:
+            trial, why = self.context.trial, "only one side gives it, so it is not judged"
+            names = trial.missing if trial.model else plan.unshared
+            self._unjudged += [Finding(name, "skipped", why) for name in names]
 
     def _preflight(self, trial: Trial) -> tuple[Trial, list[str], bytes]:
         settled, hints, probe = self.context.one(
@@ -156,12 +157,8 @@ class SubjectRun:
             check.findings += self._unjudged
             if names := [finding.quantity for finding in self._unjudged if finding.quantity]:
                 check.precision += f"; not judged: {some(names)}"
-            notes = [finding.reason for finding in self._unjudged if not finding.quantity]
-            check.reason = (
-                " ".join([check.reason.rstrip(".") + "." * bool(notes), *notes[:5]])
-                if notes
-                else check.reason
-            )
+            if notes := [finding.reason for finding in self._unjudged if not finding.quantity]:
+                check.reason = " ".join([f"{check.reason.rstrip('.')}.", *notes[:5]])
 
     def _sanity(self) -> CheckResult:
         if self.plan.draws is None:

@@ -19,6 +19,7 @@ from crosscheck.stats.tally import Grid
 # k < 1/4. The limits are lower, since the estimate of k is noisy and a power tail arrives late.
 MEAN_SHAPE_LIMIT, SD_SHAPE_LIMIT = 0.4, 0.18
 LIGHT_KURTOSIS = 12  # below this no tail matters, whatever its shape
+WILD_KURTOSIS = 30  # above this an sd rests on a few draws: it is tested, but the IQR is resolved
 RARE_EVENT_KURTOSIS = 25  # above this a discrete quantity's sd says only how rare an event is
 
 
@@ -62,7 +63,8 @@ def choose_measures(grid: Grid, estimates: Estimates, kept: np.ndarray) -> Measu
     usable[:OUTLIERS] &= ~grid.constant
     required = np.zeros_like(usable)
     required[MEAN], required[MEDIAN] = has_mean, ~has_mean
-    required[SD], required[IQR] = has_sd, ~has_sd
+    required[SD] = has_sd & (estimates.kurtosis < WILD_KURTOSIS)
+    required[IQR] = ~required[SD]
 
     unit = np.where(has_mean & ~grid.constant, np.sqrt(estimates.spread[MEAN]), 1)
     to_sds = np.ones(usable.shape)

@@ -21,7 +21,9 @@ def test_each_built_in_sampler_passes(name):
         estimates = report.run.subjects[0].sides["subject"].estimates
         expected = {"mu": 2.6556, "home": 0.3684, "att[England]": 0.419, "deff[Ireland]": 0.573}
         for label, mean in (expected | {"sd_att": 0.595}).items():
-            assert estimates[label].mean == pytest.approx(mean, abs=5 * estimates[label].mcse + 5e-4)
+            assert estimates[label].mean == pytest.approx(
+                mean, abs=5 * estimates[label].mcse + 5e-4
+            )
 
 
 def test_the_uncorrected_rugby_sampler_fails_and_its_faulty_blocks_are_named():
@@ -163,5 +165,7 @@ def test_awkward_but_valid_data_give_the_posterior_that_pymc_gives(case, tmp_pat
     name, table, priors = AWKWARD[case]
     table.to_csv(tmp_path / "data.csv", index=False)
     problem = cc.builtin(name, data=tmp_path / "data.csv", priors=priors)
-    report = cc.check(problem, checks=["sanity", "convergence", "agreement", "exact", "score"], jobs=1)
+    report = cc.check(
+        problem, checks=["sanity", "convergence", "agreement", "exact", "score"], jobs=1
+    )
     assert report.verdict == result(report, "agreement").verdict == "pass", str(report)

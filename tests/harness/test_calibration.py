@@ -111,7 +111,11 @@ def test_posterior_sbc_calibrates_under_a_prior_too_vague_to_simulate(scale):
 def test_a_calibration_problem_stands_in_for_a_vague_prior():
     tight = cc.Problem(normal_model(), normal_sampler(scale=0.5))
     report = cc.check_sampler(
-        normal_sampler(prior_sd=1e6), normal_model(prior_sd=1e6), calibration=tight, checks=["sbc"], jobs=1
+        normal_sampler(prior_sd=1e6),
+        normal_model(prior_sd=1e6),
+        calibration=tight,
+        checks=["sbc"],
+        jobs=1,
     )
     assert result(report, "sbc").verdict == "fail"
 
@@ -135,7 +139,9 @@ def test_pymcs_own_fit_is_calibrated_and_never_fails_the_subject(noise, verdict)
             logp=lambda y, mu: -0.5 * (y - mu) ** 2,
             observed=Y,
         )
-    report = cc.check_sampler(normal_sampler(), model, checks=["reference_sbc"], replicates=200, jobs=1)
+    report = cc.check_sampler(
+        normal_sampler(), model, checks=["reference_sbc"], replicates=200, jobs=1
+    )
     assert result(report, "reference_sbc").verdict == verdict
 
 
@@ -147,7 +153,9 @@ def test_a_sampler_that_raises_on_one_data_set_fails_and_the_case_replays():
 
     check = sbc(fragile)
     assert check.verdict == "fail"
-    message, path = re.search(r"FloatingPointError: (.*) \(at .* replay (.*)", check.reason).groups()
+    message, path = re.search(
+        r"FloatingPointError: (.*) \(at .* replay (.*)", check.reason
+    ).groups()
     for subject in (fragile, None):
         with pytest.raises(FloatingPointError, match=message):
             cc.replay(path, subject)

@@ -64,7 +64,10 @@ def mixed(seed, draws=15_000, shift=0.0):
 
 def test_two_sets_of_draws_are_compared_without_a_model():
     assert cc.compare(mixed(1), mixed(2)).verdict == "pass"
-    assert "x is shifted by +0." in result(cc.compare(mixed(1, shift=0.1), mixed(2)), "agreement").reason
+    assert (
+        "x is shifted by +0."
+        in result(cc.compare(mixed(1, shift=0.1), mixed(2)), "agreement").reason
+    )
     assert cc.compare(mixed(1, draws=200), mixed(2)).verdict == "inconclusive"
     assert cc.compare(mixed(1), mixed(2, draws=200)).verdict == "inconclusive"
     assert cc.compare(mixed(1) | {"fixed": mixed(1)["fixed"] + 1}, mixed(2)).verdict == "fail"
@@ -76,4 +79,6 @@ def test_a_variable_that_one_side_lacks_is_shown_as_not_judged():
 
 
 def test_an_unsound_reference_fails_no_one():
-    assert cc.compare(mixed(1, shift=1), cc.Draws(mixed(2), divergences=48)).verdict == "inconclusive"
+    assert (
+        cc.compare(mixed(1, shift=1), cc.Draws(mixed(2), divergences=48)).verdict == "inconclusive"
+    )

@@ -29,7 +29,9 @@ def walk(power=1.0, prior_sd=1.0):
 
 def check(step, **options):
     model = normal_model()
-    return cc.check_kernel(step, model, reference=draws_of(normal_sampler(), model), jobs=1, **options)
+    return cc.check_kernel(
+        step, model, reference=draws_of(normal_sampler(), model), jobs=1, **options
+    )
 
 
 def pair_model():
@@ -41,7 +43,9 @@ def pair_model():
 
 def conditional(name, other, widen=1.0):
     return cc.Batched(
-        lambda state, data, rng: {name: rng.normal(0.8 * (data["y"] - state[other]), widen * 0.2**0.5)}
+        lambda state, data, rng: {
+            name: rng.normal(0.8 * (data["y"] - state[other]), widen * 0.2**0.5)
+        }
     )
 
 
@@ -70,13 +74,20 @@ def test_a_wrong_prior_is_seen():
 
 
 def test_a_kernel_that_never_moves_is_invariant_but_fails():
-    assert result(check(lambda s, d, rng: s, checks=["invariance"], replicates=200), "invariance").verdict == "pass"
+    assert (
+        result(
+            check(lambda s, d, rng: s, checks=["invariance"], replicates=200), "invariance"
+        ).verdict
+        == "pass"
+    )
     assert "never moves" in result(check(lambda s, d, rng: s), "sanity").reason
 
 
 def test_the_faulty_block_is_named():
     blocks = {"first": conditional("a", "b"), "second": conditional("b", "a", widen=1.1)}
-    invariance = result(cc.check_kernel(blocks, pair_model(), checks=["invariance"], jobs=1), "invariance")
+    invariance = result(
+        cc.check_kernel(blocks, pair_model(), checks=["invariance"], jobs=1), "invariance"
+    )
     assert invariance.verdict == "fail"
     assert invariance.details["blamed"] == ["second"]
     assert "block second" in invariance.reason
@@ -84,9 +95,13 @@ def test_the_faulty_block_is_named():
 
 @pytest.mark.parametrize(("standalone", "verdict"), [((), "pass"), (["collapsed"], "fail")])
 def test_a_block_alone_fails_the_subject_only_if_declared_standalone(standalone, verdict):
-    collapsed = cc.Batched(lambda s, data, rng: {"a": rng.normal(data["y"] / 2.25, (1.25 / 2.25) ** 0.5)})
+    collapsed = cc.Batched(
+        lambda s, data, rng: {"a": rng.normal(data["y"] / 2.25, (1.25 / 2.25) ** 0.5)}
+    )
     blocks = {"collapsed": collapsed, "redraw": conditional("b", "a")}
-    report = cc.check_kernel(blocks, pair_model(), checks=["invariance"], standalone=standalone, jobs=1)
+    report = cc.check_kernel(
+        blocks, pair_model(), checks=["invariance"], standalone=standalone, jobs=1
+    )
     assert result(report, "invariance").verdict == verdict
     assert result(report, "invariance").details["blamed"] == ["collapsed"]
 
@@ -96,7 +111,9 @@ def test_the_rank_test_takes_only_reversible_blocks():
     undeclared = cc.check_kernel(blocks, pair_model(), checks=["rank"], jobs=1)
     assert result(undeclared, "rank").verdict == "skipped"
     declared = cc.check_kernel(blocks, pair_model(), checks=["rank"], reversible=["first"], jobs=1)
-    assert [(f.quantity, f.verdict) for f in result(declared, "rank").findings] == [("first", "pass")]
+    assert [(f.quantity, f.verdict) for f in result(declared, "rank").findings] == [
+        ("first", "pass")
+    ]
 
 
 @pytest.mark.parametrize("refreshes", [True, False])
@@ -111,7 +128,7 @@ def test_private_state_is_built_at_each_start_and_after_each_change_of_data(refr
     def init(params, data, rng):
         return {**params, "density": log_density(params["mu"], data)}
 
-    report = check(step, init=init, checks=["invariance"], steps=4)
+    report = check(step, init=init, checks=["invariance"])
     assert result(report, "invariance").verdict == ("pass" if refreshes else "fail")
 
 

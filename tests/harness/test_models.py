@@ -27,7 +27,9 @@ def test_dims_data_pandas_and_several_observed_variables():
         pm.Normal("z", att, 1, observed=pm.Data("z_data", [0.5, 0.0]))
 
     def sampler(data, draws, rng, shift=0.0):
-        att = rng.normal((np.bincount(data["who"], data["y"]) + data["z_data"]) / 4, 0.5, (draws, 2))
+        att = rng.normal(
+            (np.bincount(data["who"], data["y"]) + data["z_data"]) / 4, 0.5, (draws, 2)
+        )
         return {"att": att + np.array([shift, 0]), "gap": att[:, 0] - att[:, 1], "extra": "ignored"}
 
     right = cc.check_sampler(sampler, model, jobs=1)
@@ -127,7 +129,9 @@ def test_a_sampler_that_gives_only_an_sd_is_judged_on_that():
     assert "variance is missing" in result(report, "score").reason
     assert "not judged: variance" in result(report, "agreement").precision
     assert "log-likelihood" in {finding.quantity for finding in result(report, "sbc").findings}
-    assert cc.check_sampler(lambda d, n, rng: sampler(d, n, rng, 6.5), model, jobs=1).verdict == "fail"
+    assert (
+        cc.check_sampler(lambda d, n, rng: sampler(d, n, rng, 6.5), model, jobs=1).verdict == "fail"
+    )
 
 
 def improper():
@@ -176,7 +180,9 @@ def test_what_cannot_be_simulated_is_skipped_with_the_reason(build, words):
     with pm.Model() as model:
         build()
     shape = (2,) if build is ordered else ()
-    report = cc.check_sampler(lambda d, n, rng: {"mu": rng.random((n, *shape))}, model, checks=["sbc"], jobs=1)
+    report = cc.check_sampler(
+        lambda d, n, rng: {"mu": rng.random((n, *shape))}, model, checks=["sbc"], jobs=1
+    )
     assert result(report, "sbc").verdict == "skipped"
     assert words in result(report, "sbc").reason
 
@@ -197,14 +203,17 @@ def test_a_multimodal_reference_is_inconclusive_until_the_judged_quantities_igno
     def one_mode(data, draws, rng):
         precision = 1 / 9 + 25
         mean, sd = 25 * data["y"] / precision, precision**-0.5
-        return {"x": stats.truncnorm.rvs(-mean / sd, np.inf, mean, sd, draws, rng)}
+        return {"x": stats.truncnorm.rvs(-mean / sd, np.inf, mean, sd, draws, random_state=rng)}
 
     report = cc.check_sampler(one_mode, model, jobs=1)
     assert report.verdict == "inconclusive"
     assert "several modes" in result(report, "agreement").reason
     assert cc.check_sampler(one_mode, model, variables=["size"], jobs=1).verdict == "pass"
     quantities = {"square": lambda params, data: params["x"] ** 2}
-    assert cc.check_sampler(one_mode, model, variables=[], quantities=quantities, jobs=1).verdict == "pass"
+    assert (
+        cc.check_sampler(one_mode, model, variables=[], quantities=quantities, jobs=1).verdict
+        == "pass"
+    )
 
 
 def test_a_reference_that_diverges_fails_no_one():

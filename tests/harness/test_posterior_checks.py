@@ -29,7 +29,9 @@ def test_a_right_sampler_passes_against_pymc_on_default_settings():
     assert result(report, "agreement").resolution <= 0.1
     row = report.findings.query("check == 'agreement' and quantity == 'mu' and statistic == 'mean'")
     assert row.reference.item() == pytest.approx(MEAN, abs=0.02 * SD)
-    assert row.difference.item() == pytest.approx((row.estimate - row.reference).item() / SD, rel=0.02)
+    assert row.difference.item() == pytest.approx(
+        (row.estimate - row.reference).item() / SD, rel=0.02
+    )
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,7 @@ def test_a_wrong_shape_with_the_right_mean_and_sd_fails():
 
     report = check_normal(laplace, checks=["agreement"])
     assert report.verdict == "fail"
-    assert "point" in result(report, "agreement").reason
+    assert "mu has the wrong shape" in result(report, "agreement").reason
 
 
 def test_rare_wild_draws_fail():
@@ -78,7 +80,9 @@ def test_lost_dependence_fails_although_each_marginal_is_right():
     covariance = np.array([[1, 0.3], [0.3, 1]])
     with pm.Model() as model:
         pm.MvNormal("x", np.zeros(2), covariance)
-    reference = draws_of(lambda d, n, rng: {"x": rng.multivariate_normal([0, 0], covariance, n)}, model)
+    reference = draws_of(
+        lambda d, n, rng: {"x": rng.multivariate_normal([0, 0], covariance, n)}, model
+    )
     report = cc.check_sampler(
         lambda d, n, rng: {"x": rng.normal(size=(n, 2))}, model, reference=reference, jobs=1
     )
@@ -139,14 +143,18 @@ def test_exact_values_alone_can_give_a_pass(form):
 
 
 def test_wrong_exact_values_do_not_fail_a_right_sampler():
-    report = check_normal(normal_sampler(), exact={"mu": (MEAN + SD, SD)}, checks=["agreement", "exact"])
+    report = check_normal(
+        normal_sampler(), exact={"mu": (MEAN + SD, SD)}, checks=["agreement", "exact"]
+    )
     assert report.verdict == "inconclusive"
     assert "one of them is wrong" in result(report, "exact").reason
 
 
 def test_a_reference_that_contradicts_the_exact_values_does_not_fail_a_right_sampler():
     wrong = draws_of(normal_sampler(shift=0.5), normal_model())
-    report = check_normal(normal_sampler(), reference=wrong, exact={"mu": (MEAN, SD)}, checks=[*POSTERIOR, "exact"])
+    report = check_normal(
+        normal_sampler(), reference=wrong, exact={"mu": (MEAN, SD)}, checks=[*POSTERIOR, "exact"]
+    )
     assert report.verdict == "inconclusive"
 
 

@@ -54,14 +54,24 @@ def test_a_nan_that_only_a_long_chain_meets_fails():
         (lambda: pm.Binomial("x", 3, 0.5), lambda n, rng: rng.integers(5, size=n), False),
         (lambda: pm.Gamma("x", 0.002, 1), lambda n, rng: rng.gamma(0.002, size=n), True),
         (lambda: pm.Beta("x", 0.05, 0.05), lambda n, rng: rng.beta(0.05, 0.05, n), True),
-        (lambda: pm.Dirichlet("x", np.ones(3)), lambda n, rng: rng.dirichlet([1] * 3, n).round(6), True),
-        (lambda: pm.Dirichlet("x", np.full(3, 0.01)), lambda n, rng: rng.dirichlet([0.01] * 3, n), True),
+        (
+            lambda: pm.Dirichlet("x", np.ones(3)),
+            lambda n, rng: rng.dirichlet([1] * 3, n).round(6),
+            True,
+        ),
+        (
+            lambda: pm.Dirichlet("x", np.full(3, 0.01)),
+            lambda n, rng: rng.dirichlet([0.01] * 3, n),
+            True,
+        ),
     ],
 )
 def test_support_allows_for_rounding_and_nothing_more(variable, draw, sane):
     with pm.Model() as model:
         variable()
-    report = cc.check_sampler(lambda d, n, rng: {"x": draw(n, rng)}, model, checks=["sanity"], jobs=1)
+    report = cc.check_sampler(
+        lambda d, n, rng: {"x": draw(n, rng)}, model, checks=["sanity"], jobs=1
+    )
     assert result(report, "sanity").verdict == ("pass" if sane else "fail")
 
 

@@ -1,0 +1,98 @@
+"""The batched evaluator against PyMC's own, point by point."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+
+from crosscheck.adapters import batch_rules
+from crosscheck.adapters.graphs import ModelGraphs
+from crosscheck.adapters.model import describe
+from crosscheck.adapters.program import Program, without_compiler
+
+pytestmark = pytest.mark.pymc
+VALUES = np.random.default_rng(0).normal(size=(8, 3))
+
+
+def regression():
+    beta, sd = pm.StudentT("beta", 4, shape=3), pm.HalfNormal("sd")
+    effects = pm.ZeroSumNormal("effects", sd, shape=4)
+    pm.Bernoulli("y", logit_p=VALUES @ beta + effects[np.arange(8) % 4], observed=VALUES[:, 0] > 0)
+
+
+def covariance():
+    chol, _, _ = pm.LKJCholeskyCov("packed", n=3, eta=2, sd_dist=pm.Gamma.dist(5, 5))
+    pm.MvNormal("y", pm.MvNormal("mu", np.zeros(3), np.eye(3) + 0.5), chol=chol, observed=VALUES)
+
+
+def mixture():
+    sd = pm.Uniform("sd", 0.5, 1 + pm.Exponential("top", 1))
+    means = pm.Normal("means", shape=2)
+    pm.NormalMixture("y", pm.Dirichlet("w", np.ones(2)), means, sd, observed=VALUES[:, 0])
+
+
+def latent_classes():
+    rates, z = pm.Gamma("rates", 2, 1, shape=2), pm.Categorical("z", [0.3, 0.7], shape=4)
+    pm.Poisson("y", rates[z], observed=[0, 3, 1, 2])
+    pm.NegativeBinomial("x", mu=rates[z[0]], alpha=pm.Beta("p", 2, 2), observed=[1, 4])
+
+
+def series():
+    walk = pt.cumsum(pm.Normal("steps", shape=8))
+    pm.Censored("y", pm.Normal.dist(walk, 1), -1, None, observed=np.maximum(VALUES[:, 0], -1))
+
+
+@pytest.mark.parametrize("build", [regression, covariance, mixture, latent_classes, series])
+def test_densities_and_gradients_equal_pymcs(build):
+    with pm.Model() as model:
+        build()
+    graphs = ModelGraphs(model)
+    drawn = graphs.simulate_prior(12, np.random.default_rng(1))
+    params = {name: drawn[name] for name in graphs.free}
+    unconstrained = graphs.unconstrain(params)
+    score, likelihood = graphs.score(unconstrained), graphs.log_likelihood(params)
+    gradient = model.dlogp([model[name] for name in graphs.differentiable])
+    with without_compiler():
+        expected = model.compile_fn(
+            [model.logp(), model.observedlogp, gradient], inputs=model.value_vars
+        )
+    for row in range(12):
+        point = {model.rvs_to_values[model[n]].name: x[row] for n, x in unconstrained.items()}
+        density, observed, slopes = expected(point)
+        assert score[""][row] == pytest.approx(density)
+        assert sum(terms[row].sum() for terms in likelihood.values()) == pytest.approx(observed)
+        ours = np.concatenate([score[name][row].ravel() for name in graphs.differentiable])
+        np.testing.assert_allclose(ours, slopes, rtol=1e-6, atol=1e-9)
+    for name, values in graphs.constrain(unconstrained).items():
+        np.testing.assert_allclose(values, params[name], atol=1e-9)
+
+
+def test_each_replicate_is_drawn_afresh_and_from_its_own_parents():
+    with pm.Model() as model:
+        mu = pm.Normal("mu", 0, 10)
+        pm.Truncated("positive", pm.StudentT.dist(5, 0, 1), lower=0)
+        pm.CustomDist("own", mu, random=lambda mu, rng, size: rng.normal(float(mu), 2, size))
+        pm.Normal("y", mu, 1, observed=[0.0, 0.0])
+    drawn = ModelGraphs(model).simulate_prior(600, np.random.default_rng(0))
+    assert len(np.unique(drawn["positive"])) == 600
+    assert (drawn["own"] - drawn["mu"]).std() == pytest.approx(2, rel=0.15)
+    np.testing.assert_allclose(np.cov((drawn["y"] - drawn["mu"][:, None]).T), np.eye(2), atol=0.2)
+
+
+def test_a_rule_that_is_wrong_is_not_used(monkeypatch):
+    monkeypatch.setitem(batch_rules._BY_NAME, "CumOp", lambda node, arguments, *_: arguments)
+    x = pt.vector()
+    result = Program({"x": x}, {"sums": pt.cumsum(x, axis=0)}, 3)(8, {"x": VALUES})
+    np.testing.assert_allclose(result["sums"], VALUES.cumsum(axis=1))
+
+
+def test_a_models_key_follows_its_content():
+    def key(prior_sd=1.0, y=0.5, name="mu", axis=0):
+        with pm.Model() as model:
+            mu = pm.Normal(name, 0, prior_sd, shape=(2, 2))
+            pm.Deterministic("total", mu.sum(axis=axis))
+            pm.Normal("y", mu, 1, observed=np.full((2, 2), y))
+        return describe(model).key
+
+    assert key() == key()
+    assert len({key(), key(prior_sd=1 + 1e-9), key(y=0.5 + 1e-9), key(name="nu"), key(axis=1)}) == 5
