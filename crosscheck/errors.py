@@ -13,6 +13,10 @@ class SubjectFault(Exception):
         self.reason, self.quantity, self.case = reason, quantity, case
 
 
+class Frozen(SubjectFault):
+    """A variable never moves."""
+
+
 class NotApplicable(Exception):
     """A check cannot apply to this subject or model. The message says why."""
 

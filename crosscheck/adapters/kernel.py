@@ -92,7 +92,7 @@ def advance(
             case = Case(given, entropy_of(rng), 0, start, list(blocks), generator, code.batched)
             raise fault_from(error, "the kernel", case) from error
         for name, values in ends.items():
-            values[index] = state[name]
+            values[index] = np.reshape(state[name], values[index].shape)
     for name, values in ends.items():
         if not np.isfinite(values[np.isfinite(starts[name])]).all():
             raise SubjectFault(f"the kernel made {name} NaN or infinite on simulated data", name)

@@ -9,19 +9,17 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
 
 from crosscheck.adapters.fingerprint import fingerprint
 from crosscheck.adapters.graphs import ModelGraphs
+from crosscheck.adapters.obstacles import obstacle_to_simulation, value_of
 from crosscheck.adapters.parcel import Parcel, pack
 from crosscheck.adapters.registrations import WithRegistrations
 from crosscheck.draws import Arrays, Axes
 from crosscheck.errors import InputError
 
 MOST_MODELS = 32  # kept ready in each process
-LEAST_COPIED_VALUES = 8  # fewer could equal a stretch of the data by chance
 _ready: OrderedDict[str, ModelGraphs] = OrderedDict()
 PYTENSOR_LOCK = threading.RLock()  # its settings and compiled functions belong to the process
 
@@ -94,13 +92,13 @@ def describe(user_model: Any) -> Model:
             for name in names
             if f"{name}_observed" in graphs.observed and f"{name}_unobserved" in graphs.free
         }
-        data = {var.name: _value(var) for var in model.data_vars} | graphs.observed
+        data = {var.name: value_of(var) for var in model.data_vars} | graphs.observed
         data |= {name: _with_gaps(graphs, name, point) for name in imputed}
         key, portable = fingerprint(graphs, data, variables)
         parcel: Parcel[pm.Model] = Parcel(key, model, packed)
         _ready_graphs(key, graphs, parcel)
         holders = _holders(model, data)
-        obstacle = _obstacle_to_simulation(model, graphs.observed, holders)
+        obstacle = obstacle_to_simulation(model, graphs.observed, holders)
     observed = tuple(graphs.observed)
     return Model(key, portable, variables, data, observed, holders, imputed, obstacle, parcel)
 
@@ -112,10 +110,6 @@ def _ready_graphs(key: str, built: ModelGraphs | None, parcel: Parcel[pm.Model])
             _ready.popitem(last=False)
     _ready.move_to_end(key)
     return _ready[key]
-
-
-def _value(var: Any) -> np.ndarray:
-    return np.array(var.data if isinstance(var, Constant) else var.get_value())
 
 
 def _axes(model: pm.Model, name: str, shape: tuple[int, ...]) -> Axes | None:
@@ -142,40 +136,3 @@ def _holders(model: pm.Model, data: Arrays) -> dict[str, str]:
             if np.array_equal(data[var.name], data[rv.name]):
                 holders[var.name] = rv.name
     return holders
-
-
-def _obstacle_to_simulation(model: pm.Model, observed: Arrays, holders: dict[str, str]) -> str:
-    if model.potentials:
-        return f"simulation would ignore the Potential {model.potentials[0].name!r}"
-    if not observed:
-        return "the model has no observed variable"
-    for rv in model.free_RVs:
-        if rv.owner.op.name in ("flat", "half_flat"):
-            return f"the prior of {rv.name!r} is improper"
-        if set(ancestors([rv])).union(rv.owner.outputs).intersection(model.observed_RVs):
-            return f"the prior of {rv.name!r} depends on observed data"
-    inputs = [var for var in ancestors(model.basic_RVs) if var.owner is None]
-    for rv in model.observed_RVs:
-        for var in set(ancestors([model.rvs_to_values[rv]])).intersection(model.data_vars):
-            if var.name not in holders:
-                return f"{rv.name!r} observes a function of {var.name!r}, which cannot be redrawn"
-        if any(_repeats(var, observed[rv.name]) for var in inputs):
-            return f"the values of {rv.name!r} are also an input of the model, as a lag would be"
-    return ""
-
-
-def _repeats(var: Any, observed: np.ndarray) -> bool:
-    """Whether a graph's input is the data or the data a few places earlier or later."""
-    if not isinstance(var, Constant | SharedVariable) or not hasattr(var.type, "dtype"):
-        return False
-    values, series = _value(var).ravel(), observed.ravel()
-    shared = min(len(values), len(series))
-    if shared < LEAST_COPIED_VALUES or abs(len(values) - len(series)) > 12:
-        return False
-    for lag in range(min(12, shared - LEAST_COPIED_VALUES) + 1):
-        for early, late in ((values, series[lag:]), (series, values[lag:])):
-            length = min(len(early), len(late))
-            varied = np.count_nonzero(np.diff(early[:length])) >= LEAST_COPIED_VALUES - 1
-            if varied and np.array_equal(early[:length], late[:length]):
-                return True
-    return False

@@ -16,12 +16,13 @@ from crosscheck.files.names import listing, near_miss
 
 PROBE_DRAWS = 257  # a prime, unlikely to be the length of another axis
 PROBE_SWEEPS = 200
+MOST_IMPLIED = 200  # elements
 
 
 def preflight(
     trial: Trial, wanted: Sequence[str] | None
-) -> tuple[tuple[tuple[str, ...], tuple[str, ...]], list[str], bytes]:
-    """The shared and the judged variables, hints about likely slips, and the probe's draws."""
+) -> tuple[tuple[tuple[str, ...], ...], list[str], bytes]:
+    """The shared, judged and implied variables, hints about slips, and the probe's draws."""
     data, rng = trial.target.data, np.random.default_rng(0)
     given = own_copy(data)
     if trial.code.sampler is None:
@@ -45,13 +46,18 @@ def preflight(
             f"and the model has {listing(trial.variables)}."
         )
         raise InputError(" ".join([cause, *hints[:3]]))
+    for name, guess in guesses.items():
+        if guess and wanted is None and trial.variables[name].free and _is_misspelling(guess, name):
+            raise InputError(
+                f"the subject gives {guess!r} but not {name!r}: is that a misspelling?"
+            )
     count = 1 if trial.code.sampler is None else PROBE_DRAWS
     draws = {name: _shaped(name, returned[name], count, trial) for name in shared}
     trial = choose_variables(trial, shared, wanted)
     if all(np.isfinite(values).all() for values in draws.values()):
         user_quantities(trial, {name: values[:1] for name, values in draws.items()})
     return (
-        (trial.shared, trial.judged),
+        (trial.shared, trial.judged, trial.implied),
         hints,
         b"".join(values.tobytes() for values in draws.values()),
     )
@@ -71,7 +77,22 @@ def choose_variables(trial: Trial, shared: Sequence[str], wanted: Sequence[str] 
         raise InputError(
             "there is nothing to judge: variables is empty and there are no quantities"
         )
-    return trial.sharing(tuple(shared), judged)
+    implied, room = [], MOST_IMPLIED if wanted is None and trial.model is not None else 0
+    for name in sorted(set(trial.variables) - set(shared), key=lambda n: (_size(trial, n), n)):
+        if 0 < _size(trial, name) <= room and trial.target.graphs.is_determined(name, shared):
+            implied.append(name)
+            room -= _size(trial, name)
+    return trial.sharing(tuple(shared), judged, tuple(implied))
+
+
+def _size(trial: Trial, name: str) -> int:
+    return int(np.prod(trial.variables[name].shape))
+
+
+def _is_misspelling(given: str, name: str) -> bool:
+    """Not of `sigma2` by `sigma`, which may well be another quantity."""
+    ours, theirs = ("".join(filter(str.isalnum, each.casefold())) for each in (given, name))
+    return sorted(ours) == sorted(theirs)
 
 
 def _probe_kernel(trial: Trial, given: Arrays, rng: np.random.Generator) -> dict[str, Any]:
@@ -79,18 +100,23 @@ def _probe_kernel(trial: Trial, given: Arrays, rng: np.random.Generator) -> dict
     model, code = trial.target, trial.code
     start = cold_start(model, given, np.random.default_rng(1))
     returned: set[str] = set()
+    silent = set(code.blocks)
     steps = list(code.blocks) * PROBE_SWEEPS
     seed_global_generators(rng)
     try:
         state = first_state(code, own_copy(start), given, rng)
         for block in steps:
-            returned.update(take_steps(code, [block], state, given, rng))
+            names = take_steps(code, [block], state, given, rng)
+            returned.update(names)
+            silent -= {block} if len(names) else set()
     except InputError:
         raise
     except (Exception, SystemExit) as error:
         case = Case(model.data, entropy_of(rng), 0, start, steps)
         raise fault_from(error, "the kernel", case) from error
 
+    if silent:  # it forgot its draw, so what no other block gives is frozen, not integrated out
+        returned.update(model.free)
     ends = {n: _shaped(n, [state[n]], 1, trial) for n in start if n in returned}
     moved = {n for n, end in ends.items() if not np.array_equal(end[0], start[n])}
     free = {n: ends.get(n, start[n][None]) for n in model.free}

@@ -81,13 +81,15 @@ def total(pointwise: Arrays) -> np.ndarray:
 def joint_quantities(
     trial: Trial, draws: Arrays, data: Arrays | None = None, scores: bool = False
 ) -> tuple[Arrays, Arrays, Arrays]:
-    """The log-likelihood and log prior, the unconstrained draws and their scores.
+    """The log-likelihood, implied variables and log prior; the unconstrained draws; their scores.
 
     Each is left out where the subject gives too little to work it out. The prior is that of the
     unconstrained variables.
     """
     pointwise = pointwise_likelihood(trial, draws, data)
     joint = {LOG_LIKELIHOOD: total(pointwise)} if pointwise else {}
+    if implied := [n for n in trial.implied if trial.target.graphs.is_determined(n, draws)]:
+        joint |= trial.target.graphs.derive(implied, draws, observed_part(trial, data))
     if trial.model is None or trial.missing:
         return joint, {}, {}
     graphs, observed = trial.model.graphs, observed_part(trial, data)
@@ -111,7 +113,7 @@ def require_support(
     graphs = trial.target.graphs
     free = {name: draws[name] for name in graphs.free}
     doubtful = ~np.isfinite(density) | np.any(
-        list(_off_support(trial, free, unconstrained).values()), 0
+        list(off_support(trial, free, unconstrained).values()), 0
     )
     if not doubtful.any():
         return
@@ -123,7 +125,7 @@ def require_support(
         for name, x in free.items()
     }
     unconstrained = graphs.unconstrain(nudged)
-    for name, off in _off_support(trial, nudged, unconstrained).items():
+    for name, off in off_support(trial, nudged, unconstrained).items():
         if off.any():
             value = np.array2string(free[name][off.argmax()], precision=4, threshold=8)
             raise SubjectFault(f"{name} = {' '.join(value.split())} is outside its support", name)
@@ -135,7 +137,7 @@ def require_support(
         )
 
 
-def _off_support(trial: Trial, free: Arrays, unconstrained: Arrays) -> Arrays:
+def off_support(trial: Trial, free: Arrays, unconstrained: Arrays) -> Arrays:
     """Transforms project silently, so a value is in their range only if it comes back."""
     returned, rows = trial.target.graphs.constrain(unconstrained), length_of(free)
     off, spoilt = {}, np.zeros(rows, bool)

@@ -4,7 +4,7 @@ import numpy as np
 
 from crosscheck.adapters.code import seed_global_generators
 from crosscheck.adapters.kernel import with_deterministics
-from crosscheck.adapters.quantities import as_matrix, length_of
+from crosscheck.adapters.quantities import as_matrix, length_of, off_support, total
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, NotApplicable
@@ -58,12 +58,20 @@ def require_usable_prior(trial: Trial) -> None:
             raise NotApplicable(
                 _vague(f"{far:.0%} of simulated {name!r} are {FAR:,} times too large")
             )
-    unconstrained = model.graphs.unconstrain({name: drawn[name] for name in model.free}, observed)
-    if (share := 1 - np.isfinite(model.graphs.log_density(unconstrained, observed)).mean()) > 0.005:
+    params = {name: drawn[name] for name in model.free}
+    unconstrained = model.graphs.unconstrain(params, observed)
+    impossible = ~np.isfinite(model.graphs.log_density(unconstrained, observed))
+    impossible |= np.any(list(off_support(trial, params, unconstrained).values()), axis=0)
+    if impossible.mean() > 0.005:
         raise NotApplicable(
-            f"{share:.1%} of draws from the prior have no density: it is vague enough to "
-            f"underflow, or a transform such as `ordered` restricts it; {ADVICE}"
+            f"{impossible.mean():.1%} of draws from the prior have no density: it is vague enough "
+            f"to underflow, or a transform such as `ordered` restricts it; {ADVICE}"
         )
+    # Bounded data cannot grow too large. They saturate, as in a separated logistic regression.
+    if all(x.dtype.kind in "iub" for x in observed.values()) and size - trial.width >= 10:
+        certain = (total(model.graphs.log_likelihood(params, observed)) > -0.5).mean()
+        if certain > 0.4:
+            raise NotApplicable(_vague(f"{certain:.0%} of simulated data sets are all but certain"))
 
 
 def _vague(symptom: str) -> str:

@@ -15,7 +15,7 @@ from crosscheck.adapters.code import (
     own_copy,
     seed_global_generators,
 )
-from crosscheck.adapters.kernel import cold_start, run_chain
+from crosscheck.adapters.kernel import cold_start, row, run_chain, with_deterministics
 from crosscheck.adapters.model import Model, Variable
 from crosscheck.adapters.parcel import Parcel
 from crosscheck.draws import Arrays, element_labels
@@ -32,6 +32,9 @@ class Trial:
     parcel: Parcel[Code]
     shared: tuple[str, ...] = ()  # the variables that the subject gives
     judged: tuple[str, ...] = ()  # those that are compared: shared ones, or what follows from them
+
+    implied: tuple[str, ...] = ()  # other Deterministics: tested, but a pass need not resolve them
+    starts: Arrays | None = None  # for a kernel that cannot leave a cold start on the model's data
 
     @property
     def code(self) -> Code:
@@ -63,14 +66,16 @@ class Trial:
             labels += element_labels(name, batch.shape[1:], axes)
         return labels
 
-    def sharing(self, shared: tuple[str, ...], judged: tuple[str, ...]) -> "Trial":
-        return dataclasses.replace(self, shared=shared, judged=judged)
+    def sharing(
+        self, shared: tuple[str, ...], judged: tuple[str, ...], implied: tuple[str, ...] = ()
+    ) -> "Trial":
+        return dataclasses.replace(self, shared=shared, judged=judged, implied=implied)
 
     def call(self, data: Arrays, draws: int, rng: np.random.Generator, given: Arrays) -> Any:
         """What the sampler returns for `given`, its own copy of `data`; or a kernel's chain."""
         code, case = self.code, Case(data, entropy_of(rng), draws)
         if code.sampler is None:
-            case.state = cold_start(self.target, data, stream(case.entropy, "start"))
+            case.state = self._start(data, stream(case.entropy, "start"))
         seed_global_generators(rng)
         try:
             if code.sampler is not None:
@@ -83,6 +88,12 @@ class Trial:
                 error, "the sampler" if code.sampler else "the kernel", case
             ) from error
 
+    def _start(self, data: Arrays, rng: np.random.Generator) -> Arrays:
+        if self.starts is None or data is not self.target.data:
+            return cold_start(self.target, data, rng)
+        starts = with_deterministics(self.target, self.starts)
+        return row(starts, int(rng.integers(len(next(iter(starts.values()))))))
+
     def sample(
         self, data: Arrays, draws: int, rng: np.random.Generator
     ) -> tuple[Arrays, dict[str, float]]:
@@ -91,7 +102,10 @@ class Trial:
         case, chain = Case(data, entropy_of(rng), draws), {}
         for name in self.shared:
             shape = (draws, *self.variables[name].shape)
-            values = np.array(returned.get(name, []), dtype=float)
+            try:
+                values = np.array(returned[name], dtype=float)
+            except (TypeError, ValueError, LookupError):
+                raise SubjectFault(f"no array of {name} came back", name, case) from None
             if values.shape != shape and {values.shape[1:], shape[1:]} != {(), (1,)}:
                 reason = f"{name} came back with shape {values.shape}, not {shape}"
                 raise SubjectFault(reason, name, case)

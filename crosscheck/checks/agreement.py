@@ -45,7 +45,7 @@ class Agreement:
     def result(self, against: str, unresolved: str) -> CheckResult:
         comparison, round = self.comparison, self.comparison.round
         assert round.reference is not None
-        passed = comparison.resolved and not self.suspicious
+        passed = comparison.resolved and comparison.complete and not self.suspicious
         verdict: Verdict = "fail" if self.failed else "pass" if passed else "inconclusive"
         values = natural_values(round.subject), natural_values(round.reference)
         findings = comparison.findings(*values, verdict) + self._failed_pairs(round)

@@ -99,6 +99,10 @@ class Comparison:
                 names = some([self.round.layout.labels[column] for column in heavy])
                 stand_in = "median" if statistic == MEDIAN else "IQR"
                 text += f"; the {stand_in} stands in for the {stands_for} of heavy-tailed {names}"
+        grid, own = self.round.layout.grid, self.round.layout.own
+        loose = ~(required[SD] | required[IQR] | grid.constant)[:own]
+        if names := some([self.round.layout.labels[column] for column in np.flatnonzero(loose)]):
+            text += f"; the sd of {names} rests on rare events and is not resolved"
         return text
 
     def findings(self, first: np.ndarray, second: np.ndarray, otherwise: Verdict) -> list[Finding]:

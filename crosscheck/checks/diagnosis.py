@@ -39,6 +39,10 @@ def pattern_of(finding: Finding, listed: Collection[tuple[str, str]]) -> str:
         return "dependence"
     if (finding.quantity, _STANDS_IN_FOR.get(finding.statistic)) in listed:
         return "tails"
+    if finding.statistic == "IQR" and finding.estimate is not None and finding.reference:
+        excess = finding.estimate / finding.reference - 1  # a large shift also upsets its test
+        if excess / (finding.difference or 1) < 0.3:
+            return "tails"
     if finding.statistic in ("sd", "IQR", "width"):
         return "wide" if (finding.difference or 0) > 0 else "narrow"
     return "shift" if finding.statistic in ("mean", "50%", "shift") else "tails"

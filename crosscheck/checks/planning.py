@@ -42,7 +42,10 @@ def next_requests(
     if suspicion > GLARING_T:
         our_growth, their_growth = 2, 1
     elif suspicion:
-        our_growth, their_growth = max(1.5 * our_growth, 2), 1.5 * their_growth
+        our_growth = min(max(1.5 * our_growth, 2), our_room)
+        planned = our_growth * round.subject.values.ess.min()
+        if round.reference and round.reference.values.ess.min() * their_growth < 3 * planned:
+            their_growth *= 1.5  # beyond that its error no longer matters
     elif not round.trusted:
         our_growth, their_growth = BLIND_GROWTH, 1
     elif our_growth > HOPELESS * our_room and our_room <= HOPELESS and subject.extendable:

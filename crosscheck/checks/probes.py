@@ -65,7 +65,7 @@ def _raw(
     if named:
         labels = [
             *trial.labels(own),
-            *joint,
+            *trial.labels(joint),
             *(f"the score of {x}" for x in trial.labels(gradients)),
         ]
     return labels, np.hstack(columns)

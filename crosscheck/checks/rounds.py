@@ -25,6 +25,7 @@ FIRST_CHAIN = 1_024
 ROUNDS = {2: 8, 1: 5, 0: 1}  # by the number of sides that can draw more
 ROUNDS_AFTER_FAILURE = 2  # for the other checks to confirm what they suspect
 ERRORS_IN_A_SHIFT = 10
+LEAST_DRAWS_AT_ONE_SD = 300  # before a pass, so that a rare wild draw has its chance to show
 LEAST_ESS, MOST_R_HAT = 60, 1.1  # for a round's errors to be trusted
 
 
@@ -165,6 +166,11 @@ class Rounds:
         shares = self._shares()
         resolved = self.last.trusted and all((ours + theirs <= 1).all() for ours, theirs in shares)
         resolved &= all(isinstance(j, Score) or j.comparison.resolved for j in self._undecided)
+        least = LEAST_DRAWS_AT_ONE_SD / self.settings.resolution**2 if self.judges else 0
+        if resolved and not suspicious and self.subject.extendable:
+            draws, least = self.last.subject.draws, min(least, self.subject.budget)
+            if draws < 0.9 * least:
+                return Request(int(least), index), Request(0)
         converging = "convergence" in self.settings.checks and resolved and not suspicious
         if resolved and not suspicious and not (converging and unconverged(self.last).any()):
             return None

@@ -10,10 +10,11 @@ from crosscheck.adapters.quantities import joint_quantities, length_of
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
 from crosscheck.draws import Arrays
-from crosscheck.errors import SubjectFault
+from crosscheck.errors import Frozen, SubjectFault
 from crosscheck.results import CheckResult
 
 DRAWS, CHAINS = 1_000, 3
+LONE_PEAK, MOST_NEIGHBOURS = 3.0, 200  # in log density; for each variable
 MOST_SUPPORT_DRAWS = 20_000  # the checks of the posterior look at the rest
 
 
@@ -21,7 +22,7 @@ def check_sampler_sanity(context: Context) -> CheckResult:
     trial, draws = context.trial, min(DRAWS, context.settings.max_draws)
     tasks = [partial(_checked_chain, trial, draws, chain) for chain in range(CHAINS)]
     chains = list(context.work.run("sanity", tasks))
-    require_sane(trial, chains)
+    require_sane(context, chains)
     reason = "finite, in the support, moves, repeats under one seed and differs between seeds"
     return CheckResult("sanity", "pass", reason, sweeps=(CHAINS + 1) * draws)
 
@@ -33,7 +34,7 @@ def check_given_sanity(context: Context, chains: Sequence[Arrays]) -> CheckResul
         trial.require_finite(chain)
     thinned = {n: np.concatenate([chain[n][::stride] for chain in chains]) for n in chains[0]}
     context.one("sanity", partial(_require_support, trial, thinned))
-    require_sane(trial, chains)
+    require_sane(context, chains)
     support = " in the support," if trial.model is not None else ""
     return CheckResult("sanity", "pass", f"finite,{support} moves, and no two chains are the same")
 
@@ -83,7 +84,22 @@ def _require_filled(trial: Trial, chain: Arrays) -> None:
             raise SubjectFault(reason, name)
 
 
-def require_sane(trial: Trial, chains: Sequence[Arrays]) -> None:
+def _is_lone_peak(trial: Trial, point: Arrays) -> bool:
+    """Whether a discrete state is so much likelier than its neighbours that a right chain stays."""
+    neighbours = [point]
+    for name, value in point.items():
+        steps = np.eye(value.size, dtype=int)[:MOST_NEIGHBOURS].reshape(-1, *value.shape)
+        neighbours += [point | {name: value + step} for step in (*steps, *-steps)]
+    batch = {name: np.array([each[name] for each in neighbours]) for name in point}
+    try:
+        density = trial.target.graphs.log_density(batch)
+    except IndexError:
+        return True  # a neighbour beyond the last class; `agreement` will judge
+    return not (density[1:] > density[0] - LONE_PEAK).any()
+
+
+def require_sane(context: Context, chains: Sequence[Arrays]) -> None:
+    trial = context.trial
     for chain in chains:
         _require_filled(trial, chain)
     still = {
@@ -92,12 +108,16 @@ def require_sane(trial: Trial, chains: Sequence[Arrays]) -> None:
     }
     continuous = _continuous(trial, chains[0])
     everything = all(elements.all() for elements in still.values())
+    if everything and trial.model and not trial.missing and not continuous:
+        points = [{name: chain[name][0] for name in trial.model.free} for chain in chains]
+        agree = all(np.array_equal(p[name], points[0][name]) for p in points for name in p)
+        everything = not (agree and context.one("sanity", partial(_is_lone_peak, trial, points[0])))
     for name, elements in still.items():
         # A matrix, such as a Cholesky factor, may have elements that are fixed by its form.
         frozen = elements.all() if chains[0][name].ndim > 2 else elements.any()
         if everything or (name in continuous and frozen):
             label = trial.labels({name: chains[0][name]})[elements.argmax()]
-            raise SubjectFault(
+            raise Frozen(
                 f"{label} never moves in {length_of(chains[0]):,} draws. Usual causes: every "
                 "proposal is rejected, ties are rejected, or the update is never stored.",
                 label,

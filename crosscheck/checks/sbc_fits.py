@@ -13,6 +13,7 @@ from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, SubjectFault
 from crosscheck.stats.ranks import histogram, lag_one_correlation, rank_among
+from crosscheck.stats.tally import is_rounding
 
 DRAWS, BINS = 63, 16  # 64 possible ranks, four to a bin
 UNMIXED_CORRELATION = 0.5  # between thinned draws; four standard errors above none
@@ -193,6 +194,13 @@ def _quantities(
         whole = {name: np.array([each[name] for each in fitted]) for name in fitted[0]}
         values |= quantities.user_quantities(trial, points, with_truths({}, {}, whole)[1])
     rows, labels = length_of(points), trial.labels(values)
+    for name, derived in values.items():
+        if derived.dtype.kind == "f" and not (
+            name in trial.variables and trial.variables[name].free
+        ):
+            # Such as the sum of zero-sum effects, whose rounding differs between the two sides.
+            constant = is_rounding(np.ptp(derived, axis=0), derived[0])
+            values[name] = np.where(constant, derived[0], derived)
     columns = [as_matrix(values, rows)]
     # Without a function of the data too, a sampler that returns the prior passes (Modrák 2023).
     if pointwise := quantities.pointwise_likelihood(trial, points, batch):

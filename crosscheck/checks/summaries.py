@@ -10,6 +10,7 @@ from crosscheck.adapters import quantities
 from crosscheck.adapters.quantities import as_matrix, length_of
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
+from crosscheck.errors import InputError
 from crosscheck.stats.convergence import Diagnostics, diagnose
 from crosscheck.stats.estimates import Estimates, estimate
 from crosscheck.stats.tally import Grid, Tally, batch_means
@@ -38,11 +39,13 @@ class Layout:
         own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
         joint, unconstrained, _ = quantities.joint_quantities(trial, draws, scores=scores)
         values = np.hstack([as_matrix(own, rows), as_matrix(joint, rows)])
+        if (undefined := np.isnan(as_matrix(own, rows)).mean(axis=0) > 0.5).any():
+            raise InputError(f"{trial.labels(own)[undefined.argmax()]} is NaN in most draws")
         grid, count = Grid.from_pilot(values), len(trial.labels(own))
         score_grid = Grid.from_pilot(as_matrix(unconstrained, rows)) if unconstrained else None
         moving = np.flatnonzero(~grid.constant[:count])
         pairs = moving[_pairs(_factors(values, grid)[:, moving], partners)]
-        labels = trial.labels(own) + list(joint)
+        labels = trial.labels(own) + trial.labels(joint)
         return cls(labels, count, grid, pairs, trial.labels(unconstrained), score_grid)
 
 

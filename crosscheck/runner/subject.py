@@ -11,6 +11,7 @@ from crosscheck.adapters.cache import cache_folder
 from crosscheck.adapters.cases import save_case
 from crosscheck.adapters.code import Case
 from crosscheck.adapters.preflight import preflight
+from crosscheck.adapters.quantities import typed
 from crosscheck.adapters.simulation import require_usable_prior
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.comparison import some
@@ -29,13 +30,14 @@ from crosscheck.checks.sides import describe_sides, posterior_predictive
 from crosscheck.checks.sources import GivenSource, SamplerSource, Unsound
 from crosscheck.checks.two_sample import check_two_sample
 from crosscheck.draws import Draws
-from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
+from crosscheck.errors import Frozen, InputError, NotApplicable, SubjectFault, WorkLost
 from crosscheck.results import CheckResult, Finding, SubjectResult
 from crosscheck.runner.plan import Plan
 from crosscheck.runner.work import Scheduler, SubjectWork
 from crosscheck.settings import CHECKS
 
 OF_THE_POSTERIOR = ("convergence", "agreement", "exact", "published", "score")
+WARM_STARTS = 256
 BY_SIMULATION = ("sbc", "posterior_sbc", "reference_sbc", "invariance", "two_sample", "rank")
 
 
@@ -162,9 +164,31 @@ class SubjectRun:
 
     def _sanity(self) -> CheckResult:
         if self.plan.draws is None:
+            try:
+                return check_sampler_sanity(self.context)
+            except Frozen:
+                if self.context.trial.code.sampler is not None or not self._start_warm():
+                    raise
             return check_sampler_sanity(self.context)
         source = GivenSource(self.context, self.plan.draws, "draws", is_reference=False)
         return check_given_sanity(self.context, [source.chain(i) for i in range(source.chains)])
+
+    def _start_warm(self) -> bool:
+        """The cold start was our choice, and a right kernel can stick far out in a tail."""
+        trial, given = self.context.trial, self.plan.reference
+        if given is not None and given.keys() >= set(trial.target.free):
+            starts = {
+                name: given[name][0, :: -(-given[name].shape[1] // WARM_STARTS)]
+                for name in trial.target.free
+            }
+        else:
+            try:
+                starts = self._pymc().independent_draws(WARM_STARTS, "starts")
+            except Unsound:
+                return False
+        trial = dataclasses.replace(trial, starts=typed(trial, starts))
+        self.context = dataclasses.replace(self.context, trial=trial)
+        return True
 
     def _pymc(self) -> Reference:
         self._reference = self._reference or Reference(self.context)
@@ -213,7 +237,7 @@ class SubjectRun:
             raise InputError(f"the reference has no draws of {some(lacking or list(trial.shared))}")
         why = "the reference does not give it, so it is not judged"
         self._unjudged += [Finding(name, "skipped", why) for name in lacking]
-        return dataclasses.replace(self.context, trial=trial.sharing(shared, judged))
+        return dataclasses.replace(self.context, trial=trial.sharing(shared, judged, trial.implied))
 
     def _by_simulation(self, check: str) -> CheckResult:
         plan, settings = self.plan, self.settings

@@ -20,7 +20,9 @@ from crosscheck.stats.tally import Grid
 MEAN_SHAPE_LIMIT, SD_SHAPE_LIMIT = 0.4, 0.18
 LIGHT_KURTOSIS = 12  # below this no tail matters, whatever its shape
 WILD_KURTOSIS = 30  # above this an sd rests on a few draws: it is tested, but the IQR is resolved
-RARE_EVENT_KURTOSIS = 25  # above this a discrete quantity's sd says only how rare an event is
+# Under ties no IQR can stand in, so the sd is resolved for as long as that can be afforded. With
+# two values it only restates the mean.
+TIED_KURTOSIS, TWO_VALUED_KURTOSIS = 150, 25
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,15 @@ def choose_measures(grid: Grid, estimates: Estimates, kept: np.ndarray) -> Measu
     has_mean, has_sd = has_moments(estimates, kept)
     mostly_one_value = grid.tied & (grid.cuts[2] == grid.cuts[4])  # its median says nothing
     has_mean |= mostly_one_value & (estimates.spread[MEAN] > 0)
-    has_sd &= ~grid.tied | (estimates.kurtosis < RARE_EVENT_KURTOSIS)
+    tied_limit = np.where(grid.two_valued, TWO_VALUED_KURTOSIS, TIED_KURTOSIS)
+    has_sd = (has_sd | mostly_one_value) & (~grid.tied | (estimates.kurtosis < tied_limit))
 
     usable = np.ones(estimates.value.shape, bool)
     usable[MEAN], usable[SD], usable[IQR] = has_mean, has_sd, ~grid.tied
     usable[:OUTLIERS] &= ~grid.constant
     required = np.zeros_like(usable)
     required[MEAN], required[MEDIAN] = has_mean, ~has_mean
-    required[SD] = has_sd & (estimates.kurtosis < WILD_KURTOSIS)
+    required[SD] = has_sd & (grid.tied | (estimates.kurtosis < WILD_KURTOSIS))
     required[IQR] = ~required[SD]
 
     unit = np.where(has_mean & ~grid.constant, np.sqrt(estimates.spread[MEAN]), 1)

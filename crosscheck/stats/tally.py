@@ -16,6 +16,10 @@ MOMENTS = 4  # the first functions: the value, and its powers 2 to 4 about the b
 LARGEST = 1e60  # keeps fourth powers finite
 
 
+def is_rounding(span: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    return span <= 1e-12 * np.maximum(np.abs(centre), 1)
+
+
 @dataclass(frozen=True)
 class Grid:
     """Where each quantity lies. `cuts` and `slopes` are in units of `scale` from `centre`."""
@@ -25,6 +29,7 @@ class Grid:
     cuts: np.ndarray  # a row a probability, then the two limits beyond which a draw is an outlier
     slopes: np.ndarray  # of the quantile function, at each probability
     tied: np.ndarray  # has atoms, as a discrete quantity does
+    two_valued: np.ndarray
     constant: np.ndarray
 
     @classmethod
@@ -39,7 +44,8 @@ class Grid:
         centre, span = levels[3], ordered[-1] - ordered[0]
         distinct = (np.diff(ordered, axis=0) > 0).mean(axis=0)
         # Rounding noise, such as the sum of zero-sum effects, takes few values.
-        constant = (distinct < 0.2) & (span <= 1e-12 * np.maximum(np.abs(centre), 1))
+        constant = (distinct < 0.2) & is_rounding(span, centre)
+        two_valued = distinct * (len(ordered) - 1) < 1.5
         tied = (quantiles(PROBABILITIES[2:5] + 0.01) == levels[2:5]).any(axis=0) | constant
         scale = np.where(tied, ordered.std(axis=0), (levels[4] - levels[2]) / NORMAL_IQR)
         scale = np.where(constant, 1e-5 * np.maximum(np.abs(centre), 1), scale)
@@ -55,7 +61,7 @@ class Grid:
         widths = SLOPE_HALF_WIDTHS
         rise = quantiles(PROBABILITIES + widths) - quantiles(PROBABILITIES - widths)
         slopes = np.where(tied, np.sqrt(2 * np.pi), rise / (2 * widths[:, None]) / scale)
-        return cls(centre, scale, (cuts - centre) / scale, slopes, tied, constant)
+        return cls(centre, scale, (cuts - centre) / scale, slopes, tied, two_valued, constant)
 
     def standardise(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -171,3 +171,28 @@ def test_a_mistake_is_named(step, options, words):
     with pytest.raises(cc.InputError) as error:
         check(step, **options)
     assert words in str(error.value)
+
+
+def test_a_right_kernel_that_sticks_at_the_cold_start_is_not_failed():
+    model = normal_model(Y + 40)
+
+    def step(state, data, rng):
+        mean, sd = posterior(data)
+        proposal = rng.normal(mean, 0.97 * sd, size=1)
+        weights = [log_density(x, data) * (1 - 0.97**-2) for x in (proposal, state["mu"])]
+        return {"mu": proposal} if weights[0] - weights[1] > -rng.exponential() else state
+
+    reference = draws_of(normal_sampler(), model)
+    checks = ["sanity", "agreement", "invariance"]
+    options = {"resolution": 0.2, "replicates": 200, "jobs": 1}
+    assert (
+        cc.check_kernel(step, model, reference=reference, checks=checks, **options).verdict
+        == "pass"
+    )
+
+
+def test_a_block_that_forgets_its_draw_fails():
+    blocks = {"first": lambda state, data, rng: {"a": rng.normal()}, "second": lambda *_: {}}
+    reference = {name: np.random.default_rng(0).normal(size=(2, 50)) for name in "ab"}
+    report = cc.check_kernel(blocks, pair_model(), checks=["sanity"], reference=reference, jobs=1)
+    assert "b never moves" in result(report, "sanity").reason

@@ -54,7 +54,7 @@ def test_bounded_simplex_zero_sum_and_matrix_variables():
             "p": rng.beta(2 + data["k"], 12 - data["k"], draws),
             "w": rng.dirichlet(1 + data["counts"], draws),
             "e": e,
-            "total": e.sum(axis=1),
+            "total": np.zeros(draws),
             "m": rng.normal(np.arange(6).reshape(2, 3), 1, (draws, 2, 3)),
             "top": top,
             "u": rng.uniform(0, top),
@@ -160,6 +160,26 @@ def lagged():
     pm.Normal("y", pm.Normal("mu") * series[:-1], 1, observed=series[1:])
 
 
+def lagged_twice():
+    series = np.random.default_rng(0).normal(size=30)
+    lags = np.column_stack([series[1:-1], series[:-2]])
+    pm.Normal("y", pt.dot(lags, pm.Normal("mu", shape=2)), 1, observed=series[2:])
+
+
+def prior_from_data():
+    pm.Normal("y", pm.Normal("mu", Y.mean(), Y.std()), 1, observed=Y)
+
+
+def separated():
+    x = np.linspace(-1, 1, 20)
+    pm.Bernoulli("y", logit_p=pm.Normal("mu", 0, 100) * x, observed=np.arange(20) % 3 == 0)
+
+
+def projected():
+    mu = pm.Normal("mu", shape=2, transform=pm.distributions.transforms.ZeroSumTransform([-1]))
+    pm.Normal("y", mu, 1, observed=[0.0, 1.0])
+
+
 def transformed_data():
     pm.Normal("y", pm.Normal("mu"), 1, observed=pt.log(pm.Data("raw", [1.0, 2.0])))
 
@@ -173,13 +193,17 @@ def transformed_data():
         (underflowing, "underflow"),
         (ordered, "ordered"),
         (lagged, "as a lag would be"),
+        (lagged_twice, "as a lag would be"),
+        (prior_from_data, "computed from 'y'"),
+        (separated, "all but certain"),
+        (projected, "restricts it"),
         (transformed_data, "a function of 'raw'"),
     ],
 )
 def test_what_cannot_be_simulated_is_skipped_with_the_reason(build, words):
     with pm.Model() as model:
         build()
-    shape = (2,) if build is ordered else ()
+    shape = (2,) if build in (ordered, lagged_twice, projected) else ()
     report = cc.check_sampler(
         lambda d, n, rng: {"mu": rng.random((n, *shape))}, model, checks=["sbc"], jobs=1
     )

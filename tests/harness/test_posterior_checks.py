@@ -189,3 +189,31 @@ def test_findings_depend_on_the_seed_and_on_nothing_else():
     first, again, other = (check_normal(normal_sampler(), seed=seed).findings for seed in (3, 3, 4))
     pd.testing.assert_frame_equal(first, again)
     assert not first.estimate.dropna().equals(other.estimate.dropna())
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [(1.0, "pass"), (1.07, "fail")])
+def test_the_sd_of_a_spike_and_slab_is_resolved(scale, verdict):
+    def draws(scale, seed):
+        rng, shape = np.random.default_rng(seed), (4, 200_000)
+        return {"effect": (rng.random(shape) < 0.03) * rng.normal(0, scale, shape)}
+
+    assert cc.compare(draws(scale, 1), draws(1, 2)).verdict == verdict
+    few = {"effect": draws(scale, 1)["effect"][:, :5_000]}
+    assert cc.compare(few, draws(1, 2)).verdict == "inconclusive"
+
+
+def test_a_deterministic_that_the_sampler_does_not_return_is_tested():
+    with pm.Model() as model:
+        pm.Deterministic("total", pm.Normal("a", shape=60).sum())
+
+    def sampler(data, draws, rng, common=0.0):
+        return {"a": rng.normal(size=(draws, 60)) + common * rng.normal(size=(draws, 1))}
+
+    reference = draws_of(sampler, model, 8_000)
+    report = cc.check_sampler(lambda *a: sampler(*a, 0.07), model, reference=reference, jobs=1)
+    assert "total is too wide" in result(report, "agreement").reason
+
+
+def test_a_quantity_that_is_never_a_number_is_refused():
+    with pytest.raises(cc.InputError, match="q is NaN"):
+        check_normal(normal_sampler(), variables=[], quantities={"q": lambda params, data: np.nan})

@@ -125,3 +125,25 @@ def test_a_transposed_result_is_named():
         pm.Normal("x", shape=3)
     with pytest.raises(cc.InputError, match="transposed"):
         cc.check_sampler(lambda d, n, rng: {"x": rng.normal(size=(3, n))}, model, jobs=1)
+
+
+@pytest.mark.parametrize(("noise", "verdict"), [(0.05, "pass"), (1.0, "fail")])
+def test_a_discrete_chain_may_stay_only_where_the_posterior_does(noise, verdict):
+    with pm.Model() as model:
+        pm.Normal("y", pm.DiscreteUniform("k", 0, 5), noise, observed=3.0)
+    report = cc.check_sampler(
+        lambda d, n, rng: {"k": np.full(n, 3)}, model, checks=["sanity"], jobs=1
+    )
+    assert result(report, "sanity").verdict == verdict
+
+
+def test_a_misspelt_variable_is_not_passed_over():
+    with pm.Model() as model:
+        pm.Normal("mu", 0, pm.HalfNormal("sigma"))
+    with pytest.raises(cc.InputError, match="misspelling"):
+        cc.check_sampler(lambda d, n, rng: {"mu": np.zeros(n), "Sigma_": np.ones(n)}, model, jobs=1)
+
+
+def test_a_sampler_that_sometimes_returns_nothing_fails():
+    report = check_normal(lambda data, n, rng: RIGHT(data, n, rng) if data["y"][0] > 0 else None)
+    assert "no array of mu came back" in result(report, "sbc").reason
