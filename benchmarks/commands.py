@@ -59,7 +59,7 @@ def commands(smoke: bool) -> bool:
 
 def cores(smoke: bool) -> bool:
     """Each run fits its own references; a short one first fills the caches of compiled code."""
-    line = "run normal-known" if smoke else "run normal pumps --profile nightly --resolution 0.02"
+    line = "run normal-known" if smoke else "run pumps-gibbs --profile nightly"
     command(f"{line} --checks sanity --jobs 1")
     heading(f"Two cores against one: `{line}`", "Jobs", *COLUMNS)
     usages = []
@@ -75,7 +75,7 @@ def memory(smoke: bool) -> bool:
     heading("Memory, with `jobs=1`", "Work", *COLUMNS)
     cases = [
         ("`sbc` and `invariance`, {:,} replicates", "replicates", 1_000),
-        ("`sbc` and `invariance`, {:,} replicates", "replicates", 30_000),
+        ("`sbc` and `invariance`, {:,} replicates", "replicates", 20_000),
         ("`check_sampler`, {:,} parameters", "wide", 2_000),
         ("`check_draws`, {:,} draws of 16", "long", 10_000_000),
     ]

@@ -79,7 +79,7 @@ def sbc(smoke):
     model = cc.builtin("rugby").calibration
     heading("SBC of the PyMC rugby model", "Tool", "Replicates", "CPU s", "Replicates a CPU s")
     rates = []
-    for label, count in [("compiling too", 10 if smoke else 300), ("again", 10 if smoke else 300)]:
+    for label, count in [("compiling too", 10 if smoke else 100), ("again", 10 if smoke else 400)]:
         options = {"checks": ["reference_sbc"], "replicates": count, "seed": len(rates)}
         report, seconds = cpu_timed(cc.check, model, jobs=1, **options)
         (result,) = report.run.subjects[0].checks
@@ -136,7 +136,7 @@ def share(smoke):
         *("Sampler", "CPU s", "In the sampler", "Harness's share", "Verdict"),
     )
     problems = {"plain Python, 20 µs a sweep": cc.Problem(means_model(10), plain_python)}
-    for name in ["normal-known"] if smoke else ["rugby", "rugby-walk"]:
+    for name in ["normal-known"] if smoke else ["rugby"]:
         problems[f"{name}, compiled"] = cc.builtin(name)
     for label, problem in problems.items():
         for _ in range(2):
@@ -168,7 +168,9 @@ def tasks(smoke):
         *("Problem", "Tasks", "Median ms", "Longest ms", "Median kB sent", "Median kB returned"),
         *("CPU s in tasks", "CPU s outside", "Most speed-up"),
     )
-    runs = [("normal-known", "quick")] if smoke else [("rugby", "quick"), ("rugby-walk", "nightly")]
+    runs = (
+        [("normal-known", "quick")] if smoke else [("rugby", "quick"), ("pumps-gibbs", "nightly")]
+    )
     for name, profile in runs:
         problem, recorder = cc.builtin(name), Recorder()
         cc.check(problem, jobs=1, replicates=10, resolution=0.5, seed=1)  # compiles

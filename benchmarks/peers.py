@@ -198,7 +198,7 @@ def epil(data, priors):
     )
     code = code.replace("EFFECT", "b[j] ~ dnorm(0, tau) level[j] <- inprod(basis[j,], c) + b[j]")
     code = code.replace("dpois(exp(", "dpois(rate[i]) log(rate[i]) <- ((")  # glm needs the link
-    if len(basis) < 1_000:
+    if len(basis) < 100:  # at ten times the size this form is a hundred times slower than the last
         yield from with_jags(
             "centred covariates", code, given, ["c", "v", "tau", "b"], recover, True
         )

@@ -21,7 +21,7 @@ from scipy import stats
 from crosscheck.catalog import configure
 
 MODELS = ("normal-known", "normal", "pumps", "epil", "rugby")
-SECONDS, LEAST_DRAWS, MOST_DRAWS, MOST_VALUES = 1.0, 1_500, 400_000, 4_000_000
+SECONDS, LEAST_DRAWS, MOST_DRAWS, MOST_VALUES = 0.8, 1_500, 400_000, 4_000_000
 LEAST_ESS = 30
 FALSE_ALARM = 1e-4  # for each comparison of a peer's means with ours
 

@@ -91,13 +91,16 @@ def test_a_slow_stage_is_foretold_once_where_there_is_no_terminal(problems, caps
     assert capsys.readouterr().err.count("sound: sbc: 200 data sets, about") == 1
 
 
-def test_standard_executors(problems):
+def test_standard_executors(problems, monkeypatch):
     alone = cc.check(problems.sound, jobs=1, **OPTIONS).findings
     processes = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
     with ThreadPoolExecutor(2) as threads, processes:
         for executor in (threads, processes):
             found = cc.check(problems.sound, executor=executor, **OPTIONS).findings
             assert_frame_equal(found, alone, check_exact=True)
+        with monkeypatch.context() as patch, pytest.raises(cc.InputError, match="other code"):
+            patch.setattr("crosscheck.runner.work.own_source_digest", lambda: "another release")
+            cc.check(problems.sound, executor=processes, **OPTIONS)
         for reason in ("crashed or was killed", "take no more tasks"):
             report = cc.check(problems.exiting, executor=processes, **OPTIONS)
             assert report.verdict == "inconclusive" and reason in str(report.findings.reason.values)
