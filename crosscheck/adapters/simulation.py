@@ -87,7 +87,7 @@ def _from_prior(trial: Trial, points: int, rng: np.random.Generator) -> Arrays:
             raise NotApplicable(f"a distribution has no simulator ({cause})") from error
         except (ValueError, AssertionError, OverflowError) as error:
             symptom = " ".join(str(error).split())[:200]
-    raise NotApplicable(_vague(symptom))
+    raise NotApplicable(f"simulation raised '{symptom}': if the prior is too vague, {ADVICE}")
 
 
 def _overflows(observed: Arrays) -> np.ndarray:

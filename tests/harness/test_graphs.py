@@ -70,7 +70,7 @@ def test_densities_and_gradients_equal_pymcs(build):
 def test_each_replicate_is_drawn_afresh_and_from_its_own_parents():
     with pm.Model() as model:
         mu = pm.Normal("mu", 0, 10)
-        pm.Truncated("positive", pm.StudentT.dist(5), lower=0)
+        pm.Truncated("positive", pm.Gamma.dist(2, 1), lower=1)
         pm.CustomDist("own", mu, random=lambda mu, rng, size: rng.normal(float(mu), 2, size))
         pm.Normal("y", mu, 1, observed=[0.0, 0.0])
     drawn = ModelGraphs(model).simulate_prior(600, np.random.default_rng(0))
