@@ -30,13 +30,15 @@ def cached(folder: Path | None, key: object, compute: Callable[[], Arrays]) -> A
     with contextlib.suppress(Exception):  # damage raises errors of many kinds
         return _read(path)
     arrays = compute()
-    if sum(value.nbytes for value in arrays.values()) <= LARGEST_ENTRY:
+    if (size := sum(value.nbytes for value in arrays.values())) <= LARGEST_ENTRY:
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 np.savez(Path(scratch, path.name), *arrays.values(), names=np.array(list(arrays)))
                 Path(scratch, path.name).replace(path)
-            _drop_least_used(folder)
+            # Listing the folder is slow, so the name decides, by lot, which writes do it.
+            if int(path.stem, 16) % LARGEST_ENTRY <= size:
+                _drop_least_used(folder)
     return arrays
 
 

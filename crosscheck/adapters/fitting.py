@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import inspect
+import pickle
 import time
 import warnings
 import weakref
@@ -20,7 +21,7 @@ from crosscheck.adapters.cache import cached
 from crosscheck.adapters.fingerprint import library_versions, own_source_digest
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.model import Model
-from crosscheck.adapters.parcel import copied
+from crosscheck.adapters.model_pickle import pack_model
 from crosscheck.adapters.program import without_compiler
 from crosscheck.draws import Arrays
 
@@ -101,7 +102,7 @@ def _once(graphs: ModelGraphs, key: Any, build: Callable[[], Any]) -> Any:
 def _compile_nuts(graphs: ModelGraphs, swappable: bool) -> Any:
     import nutpie
 
-    model = copied(graphs.model) if swappable else graphs.model
+    model = pickle.loads(pack_model(graphs.model)) if swappable else graphs.model
     for rv in model.observed_RVs if swappable else []:
         data = graphs.observed[rv.name]
         holder = pytensor.shared(data, name=f"{rv.name}__observed", shape=data.shape)
@@ -185,7 +186,10 @@ def _steps(
     key = (tuning.method, tuning.target_accept)
     step, untuned = _once(graphs, key, lambda: _build_steps(graphs, tuning))
     step.sampling_state = copy.deepcopy(untuned)
-    step.set_rng(rng.spawn(1)[0])
+    if hasattr(step, "setup_chain"):  # its name from PyMC 6
+        step.setup_chain(rng.spawn(1)[0], tuning.warmup, draws)
+    else:
+        step.set_rng(rng.spawn(1)[0])
     names = {name: graphs.model.rvs_to_values[graphs.model[name]].name for name in graphs.free}
     point = {names[name]: np.asarray(value) for name, value in starts().items()}
     trace = {name: np.empty((draws, *x.shape), x.dtype) for name, x in graphs.start.items()}

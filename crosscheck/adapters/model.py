@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
 
 from crosscheck.adapters.fingerprint import fingerprint
 from crosscheck.adapters.graphs import ModelGraphs
+from crosscheck.adapters.model_pickle import pack_model
 from crosscheck.adapters.obstacles import obstacle_to_simulation, value_of
-from crosscheck.adapters.parcel import Parcel, pack
-from crosscheck.adapters.registrations import WithRegistrations
+from crosscheck.adapters.parcel import Parcel
 from crosscheck.draws import Arrays, Axes
 from crosscheck.errors import InputError
 
@@ -71,34 +72,44 @@ def describe(user_model: Any) -> Model:
         raise InputError(f"the model must be a pymc.Model, not {type(user_model).__name__}")
     if not user_model.free_RVs:
         raise InputError("the model has no free variable")
-    with PYTENSOR_LOCK:
-        packed, _ = pack(WithRegistrations(user_model))
-        model = pickle.loads(packed)
-        graphs = ModelGraphs(model)
-        point = graphs.constrain({name: value[None] for name, value in graphs.start.items()})
-        names = [var.name for var in model.deterministics]
-        point |= graphs.derive(names, point) if names else {}
-        variables = {
-            name: Variable(
-                shape=value.shape[1:],
-                axes=_axes(model, name, value.shape[1:]),
-                free=name in graphs.free,
-                discrete=value.dtype.kind in "iub",
-            )
-            for name, value in point.items()
-        }
-        imputed = {
-            name: f"{name}_observed"
-            for name in names
-            if f"{name}_observed" in graphs.observed and f"{name}_unobserved" in graphs.free
-        }
-        data = {var.name: value_of(var) for var in model.data_vars} | graphs.observed
-        data |= {name: _with_gaps(graphs, name, point) for name in imputed}
-        key, portable = fingerprint(graphs, data, variables)
-        parcel: Parcel[pm.Model] = Parcel(key, model, packed)
-        _ready_graphs(key, graphs, parcel)
-        holders = _holders(model, data)
-        obstacle = obstacle_to_simulation(model, graphs.observed, holders)
+    if not all(isinstance(rv, TensorVariable) for rv in user_model.basic_RVs):
+        raise InputError("models written with the experimental pymc.dims are not supported")
+    try:
+        with PYTENSOR_LOCK:
+            return _snapshot(user_model)
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"cannot evaluate the model: {type(error).__name__}: {cause}") from error
+
+
+def _snapshot(user_model: pm.Model) -> Model:
+    packed = pack_model(user_model)
+    model = pickle.loads(packed)
+    graphs = ModelGraphs(model)
+    point = graphs.constrain({name: value[None] for name, value in graphs.start.items()})
+    names = [var.name for var in model.deterministics]
+    point |= graphs.derive(names, point) if names else {}
+    variables = {
+        name: Variable(
+            shape=value.shape[1:],
+            axes=_axes(model, name, value.shape[1:]),
+            free=name in graphs.free,
+            discrete=value.dtype.kind in "iub",
+        )
+        for name, value in point.items()
+    }
+    imputed = {
+        name: f"{name}_observed"
+        for name in names
+        if f"{name}_observed" in graphs.observed and f"{name}_unobserved" in graphs.free
+    }
+    data = {var.name: value_of(var) for var in model.data_vars} | graphs.observed
+    data |= {name: _with_gaps(graphs, name, point) for name in imputed}
+    key, portable = fingerprint(graphs, data, variables)
+    parcel: Parcel[pm.Model] = Parcel(key, model, packed)
+    _ready_graphs(key, graphs, parcel)
+    holders = _holders(model, data)
+    obstacle = obstacle_to_simulation(model, graphs.observed, holders)
     observed = tuple(graphs.observed)
     return Model(key, portable, variables, data, observed, holders, imputed, obstacle, parcel)
 

@@ -13,6 +13,7 @@ import time
 import types
 import uuid
 from collections import OrderedDict
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -60,7 +61,9 @@ class Parcel(Generic[T]):
         return Parcel, (self.token, None, self._packed)
 
 
-def pack(value: Any) -> tuple[bytes, frozenset[str]]:
+def pack(
+    value: Any, reducers: Mapping[type, Callable[[Any], Any]] | None = None
+) -> tuple[bytes, frozenset[str]]:
     """The pickle, and the files of the user's code in it.
 
     That code goes by value. A worker that imported it instead could be holding a copy from before
@@ -76,6 +79,8 @@ def pack(value: Any) -> tuple[bytes, frozenset[str]]:
                     files.add(obj.__code__.co_filename)
             elif isinstance(obj, types.ModuleType) and obj in modules:
                 files.add(str(obj.__file__))
+            elif reducers and type(obj) in reducers:
+                return reducers[type(obj)](obj)
             return super().reducer_override(obj)
 
     with _registry_lock:
@@ -149,7 +154,3 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 def _is_installed(file: str) -> bool:
     return file.startswith(_STANDARD_LIBRARY) or "site-packages" in file or "dist-packages" in file
-
-
-def copied(value: T) -> T:
-    return pickle.loads(pack(value)[0])

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from crosscheck.adapters.quantities import length_of
 from crosscheck.checks.agreement import Agreement
 from crosscheck.checks.comparison import Round
 from crosscheck.checks.context import Context
@@ -166,32 +167,34 @@ class Rounds:
         shares = self._shares()
         resolved = self.last.trusted and all((ours + theirs <= 1).all() for ours, theirs in shares)
         resolved &= all(isinstance(j, Score) or j.comparison.resolved for j in self._undecided)
-        least = LEAST_DRAWS_AT_ONE_SD / self.settings.resolution**2 if self.judges else 0
-        if resolved and not suspicious and self.subject.extendable:
-            draws, least = self.last.subject.draws, min(least, self.subject.budget)
-            if draws < 0.9 * least:
-                return Request(int(least), index), Request(0)
-        converging = "convergence" in self.settings.checks and resolved and not suspicious
-        if resolved and not suspicious and not (converging and unconverged(self.last).any()):
-            return None
-        contrasts = [
-            judge.contrast if isinstance(judge, Score) else judge.comparison.contrast
-            for judge in self.judges.values()
-        ]
-        strongest = max((np.abs(c.t).max() for c in contrasts if c is not None), default=0)
+        if resolved and not suspicious:
+            if self.last.subject.draws < 0.9 * self._least_draws:
+                return Request(self._least_draws, index), Request(0)
+            if not ("convergence" in self.settings.checks and unconverged(self.last).any()):
+                return None
+        suspicion = self._largest_t if suspicious else 0
         requests = next_requests(
-            self.last, shares, self.subject, self.reference, strongest * suspicious, resolved
+            self.last, shares, self.subject, self.reference, suspicion, resolved
         )
         if requests is None:
             return None
+        ours, theirs = requests
         strays = self.last.subject.strays
-        starts = (
-            strays if not self.context.trial.missing and len(next(iter(strays.values()))) else None
-        )
-        return (
-            dataclasses.replace(requests[0], round=index),
-            dataclasses.replace(requests[1], starts=starts if requests[1].fresh else None),
-        )
+        if theirs.fresh and length_of(strays) and not self.context.trial.missing:
+            theirs = dataclasses.replace(theirs, starts=strays)
+        return dataclasses.replace(ours, round=index), theirs
+
+    @property
+    def _least_draws(self) -> int:
+        if not (self.judges and self.subject.extendable):
+            return 0
+        return int(min(LEAST_DRAWS_AT_ONE_SD / self.settings.resolution**2, self.subject.budget))
+
+    @property
+    def _largest_t(self) -> float:
+        judges = self.judges.values()
+        contrasts = [j.contrast if isinstance(j, Score) else j.comparison.contrast for j in judges]
+        return max((np.abs(each.t).max() for each in contrasts if each is not None), default=0)
 
     def _results(self) -> list[CheckResult]:
         advice = self._advice()

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -10,7 +11,7 @@ from crosscheck.errors import InputError
 
 COMMANDS = ("run", "listing", "sample", "draws", "history", "diff", "replay", "power")
 EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, OUR_ERROR, INTERRUPTED = 2, 70, 130
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,3 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("crosscheck: interrupted", file=sys.stderr)
         return INTERRUPTED
+    except Exception:  # Python's own status, 1, would read as a verdict against the sampler
+        traceback.print_exc()
+        return OUR_ERROR

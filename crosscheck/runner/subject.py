@@ -37,8 +37,8 @@ from crosscheck.runner.work import Scheduler, SubjectWork
 from crosscheck.settings import CHECKS
 
 OF_THE_POSTERIOR = ("convergence", "agreement", "exact", "published", "score")
-WARM_STARTS = 256
 BY_SIMULATION = ("sbc", "posterior_sbc", "reference_sbc", "invariance", "two_sample", "rank")
+WARM_STARTS = 256
 
 
 class SubjectRun:
@@ -258,11 +258,9 @@ class SubjectRun:
         if check == "invariance":
             suspected = any(result.verdict == "fail" for result in self._checks.values())
             return check_invariance(context, plan.standalone, suspected)
-        return (
-            check_two_sample(context)
-            if check == "two_sample"
-            else check_rank(context, plan.reversible)
-        )
+        if check == "two_sample":
+            return check_two_sample(context)
+        return check_rank(context, plan.reversible)
 
     def _calibrating(self) -> Context:
         if self._calibration is None:

@@ -166,6 +166,9 @@ def test_awkward_but_valid_data_give_the_posterior_that_pymc_gives(case, tmp_pat
     table.to_csv(tmp_path / "data.csv", index=False)
     problem = cc.builtin(name, data=tmp_path / "data.csv", priors=priors)
     report = cc.check(
-        problem, checks=["sanity", "convergence", "agreement", "exact", "score"], resolution=0.2, jobs=1
+        problem,
+        checks=["sanity", "convergence", "agreement", "exact", "score"],
+        resolution=0.2,
+        jobs=1,
     )
     assert report.verdict == result(report, "agreement").verdict == "pass", str(report)

@@ -5,6 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from pytensor.compile.ops import wrap_py
 from scipy import special, stats
 from toys import Y, draws_of, normal_model, normal_sampler, result
 
@@ -279,3 +280,33 @@ def test_a_custom_distribution_reaches_the_workers():
     reference = draws_of(normal_sampler(), model)
     report = cc.check_sampler(normal_sampler(), model, reference=reference, jobs=2)
     assert report.verdict == verdicts(report)["score"] == "pass"
+
+
+def test_a_black_box_likelihood_with_no_gradient():
+    @wrap_py([pt.dscalar], [pt.dscalar])
+    def log_likelihood(mu):
+        return np.array(-0.5 * np.square(Y - mu).sum())
+
+    with pm.Model() as model:
+        pm.Potential("black_box", log_likelihood(pm.Normal("mu")))
+
+    def sampler(data, draws, rng):
+        return normal_sampler()({"y": Y}, draws, rng)
+
+    report = cc.check_sampler(sampler, model, resolution=0.3, jobs=1)
+    assert (report.verdict, verdicts(report)["score"]) == ("pass", "skipped")
+
+
+def test_an_autoregression_is_simulated_without_complaint(caplog):
+    with pm.Model() as model:
+        rho = pm.Normal("rho", 0, 0.3, shape=1)
+        pm.AR("y", rho, sigma=1, init_dist=pm.Normal.dist(), observed=Y)
+
+    def sampler(data, draws, rng):
+        before, after = data["y"][:-1], data["y"][1:]
+        precision = 0.3**-2 + before @ before
+        return {"rho": rng.normal(before @ after / precision, precision**-0.5, (draws, 1))}
+
+    report = cc.check_sampler(sampler, model, reference=draws_of(sampler, model), jobs=1)
+    assert report.verdict == verdicts(report)["sbc"] == "pass"
+    assert "Rewrite failure" not in caplog.text

@@ -1,4 +1,4 @@
-"""Lets a model with its own distributions, such as a CustomDist, be unpickled elsewhere.
+"""Pickles a PyMC model so that it works in another process.
 
 PyMC keeps a distribution's density in dispatch tables keyed by its class. A class that is made at
 run time reaches another process without those entries, so they travel with the model.
@@ -8,10 +8,15 @@ import importlib
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pymc as pm
+from pytensor.compile.ops import FromFunctionOp
+from pytensor.graph import FunctionGraph
 from pytensor.graph.traversal import toposort
+
+from crosscheck.adapters.parcel import pack
 
 _TABLES = (
     ("pymc.logprob.abstract", "_logprob"),
@@ -23,8 +28,22 @@ _TABLES = (
 )
 
 
+def pack_model(model: pm.Model) -> bytes:
+    reducers = {
+        # `wrap_py` pickles by name, which fails for a function in a notebook or inside another.
+        FromFunctionOp: lambda op: (object.__new__, (FromFunctionOp,), vars(op)),
+        FunctionGraph: _without_features,
+    }
+    return pack(_WithRegistrations(model), reducers)[0]
+
+
+def _without_features(graph: FunctionGraph) -> tuple[Any, ...]:
+    """An inner graph, a Scan's say. Its features come back half built, and break each rewrite."""
+    return partial(FunctionGraph, clone=False), (graph.inputs, graph.outputs)
+
+
 @dataclass(frozen=True)
-class WithRegistrations:
+class _WithRegistrations:
     """Unpickles as the model itself."""
 
     model: pm.Model
