@@ -3,11 +3,8 @@
 import math
 
 import numpy as np
-from numba.extending import register_jitable
 
-from reference_samplers.compiling import jitable
-
-_vectorised = register_jitable(error_model="numpy", fastmath={"reassoc", "contract"})
+from reference_samplers.compiling import jitable, vectorised
 
 
 @jitable
@@ -16,7 +13,7 @@ def of_replicate(values: np.ndarray, replicate: int) -> np.ndarray:
     return values[replicate if len(values) > 1 else 0]
 
 
-@_vectorised
+@vectorised
 def total(values: np.ndarray) -> float:
     result = 0.0
     for i in range(len(values)):
@@ -24,7 +21,7 @@ def total(values: np.ndarray) -> float:
     return result
 
 
-@_vectorised
+@vectorised
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     result = 0.0
     for i in range(len(left)):

@@ -30,6 +30,9 @@ jitable = register_jitable(error_model="numpy")
 inlined = register_jitable(error_model="numpy", forceinline=True)
 """As `jitable`, for the few innermost functions whose calls cost more than compiling them twice."""
 
+vectorised = register_jitable(error_model="numpy", fastmath={"reassoc", "contract"})
+"""As `jitable`, with leave to reorder sums, so that a loop can add several terms at once."""
+
 
 def _source_digest() -> bytes:
     sources = [(path.name, path.read_bytes()) for path in sorted(_PACKAGE.glob("*.py"))]

@@ -88,7 +88,8 @@ class Sampler:
                 _sweep(addresses, periods, first, rows, accepted, state, prepared, self.priors, rng)
             return trace, accepted / np.maximum(np.ceil(sweeps / periods), 1)
 
-        trial, _ = run(warmup, 2)
+        # A few dozen turns of the occasional blocks are enough. Odd sweeps must skip them.
+        trial, _ = run(warmup, 2 * min(max(warmup // 64, 1), 4))
         trace, rates = run(draws, _RARELY if self.occasional and _mixes_unaided(trial) else 1)
         return Chain(_split(trace, shapes), dict(zip(self.blocks, rates.tolist(), strict=True)))
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from reference_samplers import elementary
 from reference_samplers.arrays import dot
 from reference_samplers.compiling import inlined, jitable
 from reference_samplers.moves import slice_move
@@ -29,6 +30,12 @@ def _near_mode(count: float, mean: float, precision: float) -> tuple[float, floa
 
 
 @inlined
+def _gamma_excess(middle: float, normal: float, root: float, log_cube: float) -> float:
+    """Minus the log of the chance that Marsaglia & Tsang (2000) accept `middle * root**3`."""
+    return middle * (root * root * root - 1.0 - log_cube) - 0.5 * normal * normal
+
+
+@inlined
 def _under_log_gamma(
     shape: float, touch: float, precision: float, rng: np.random.Generator
 ) -> float:
@@ -47,7 +54,7 @@ def _under_log_gamma(
             point = log_middle + log_cube
             if boost:
                 point -= rng.standard_exponential() / shape
-            excess = middle * (root * root * root - 1.0 - log_cube) - 0.5 * normal * normal
+            excess = _gamma_excess(middle, normal, root, log_cube)
             if excess + 0.5 * precision * (point - touch) ** 2 <= rng.standard_exponential():
                 return point
     return math.nan
@@ -91,6 +98,41 @@ def draw_effect(
     else:
         point = _under_normal(count, mean, touch, precision, rng)
     return current if math.isnan(point) else point - log_exposure
+
+
+@jitable
+def draw_effects(
+    effects: np.ndarray,
+    counts: np.ndarray,
+    log_exposures: np.ndarray,
+    precision: float,
+    rng: np.random.Generator,
+) -> None:
+    """`draw_effect` for many effects of mean zero.
+
+    Each gets one try under a log-gamma envelope, in loops that vectorise. What a rejection sampler
+    accepts is exact on any try, so those that fail can start afresh with `draw_effect`.
+    """
+    size = len(effects)
+    touches, points, slack = np.empty(size), np.empty(size), np.empty(size)
+    for i in range(size):  # A Newton step from the likelihood's mode. Any point would be valid.
+        count = counts[i] + 0.5
+        touches[i] = count * (elementary.log(count) - log_exposures[i]) / (count + precision)
+    for i in range(size):
+        points[i], slack[i] = rng.standard_normal(), rng.standard_exponential()
+    for i in range(size):
+        normal, middle = points[i], counts[i] - precision * touches[i] - 1.0 / 3.0
+        root = 1.0 + normal / math.sqrt(9.0 * middle)
+        log_cube = 3.0 * elementary.log(root)
+        point = elementary.log(middle) + log_cube - log_exposures[i]
+        excess = _gamma_excess(middle, normal, root, log_cube)
+        excess += 0.5 * precision * (point - touches[i]) ** 2
+        points[i], slack[i] = point, slack[i] - excess if middle >= 2.0 / 3.0 else -1.0
+    for i in range(size):
+        if slack[i] >= 0.0:  # Not so for NaN, as from a negative root or a group without rows.
+            effects[i] = points[i]
+        else:
+            effects[i] = draw_effect(effects[i], counts[i], log_exposures[i], 0.0, precision, rng)
 
 
 @jitable

@@ -8,95 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reference_samplers import elementary
 from reference_samplers.arrays import (
     add_multiple,
     assign,
     cholesky,
     dot,
-    of_replicate,
     solve_transposed,
+    total,
 )
 from reference_samplers.compiling import jitable
-from reference_samplers.driver import Model, Sampler, Shapes
-from reference_samplers.effects import draw_effect, draw_sd, rescale
-from reference_samplers.inputs import Fields, checked_priors, choose, same_rows
-from reference_samplers.moves import hamiltonian_move, slice_move
+from reference_samplers.driver import Sampler
+from reference_samplers.effects import draw_effects, draw_sd, rescale
+from reference_samplers.epil_model import MODEL, Data, Priors
+from reference_samplers.inputs import checked_priors, choose
+from reference_samplers.moves import cautious_steps, hamiltonian_move, slice_move
 
 SIGMA_B = -1
-
-
-class Priors(NamedTuple):
-    beta_sd: float = 100.0
-    tau_shape: float = 0.001
-    tau_rate: float = 0.001
-
-
-class Data(NamedTuple):
-    """Neighbouring rows that agree in group and covariates are merged."""
-
-    y: np.ndarray
-    repeats: np.ndarray
-    group: np.ndarray
-    columns: np.ndarray
-    """X transposed."""
-    totals: np.ndarray
-    """Each group's count."""
-    means: np.ndarray
-    """Each column's mean in each group, weighted by the counts."""
-    scatter: np.ndarray
-    """The columns' weighted cross-products about those means."""
-
-
-def _read(fields: Fields) -> tuple[tuple, Shapes]:
-    y, design, group = fields.counts("y"), fields.reals("X", 2), fields.counts("group")
-    same_rows(y=y, X=design, group=group)
-    groups = int(group.max()) + 1
-    return (y, design, group, groups), {"beta": (design.shape[2],), "b": (groups,), "sigma_b": ()}
-
-
-@jitable
-def _merge_rows(counts: np.ndarray, design: np.ndarray, labels: np.ndarray) -> tuple:
-    rows, width = design.shape
-    merged, last = np.empty(rows, np.uint32), -1
-    for i in range(rows):
-        same = i > 0 and labels[i] == labels[i - 1]
-        for j in range(width):
-            same = same and design[i, j] == design[i - 1, j]
-        last += not same
-        merged[i] = last
-    size = last + 1
-    y, repeats, group = np.zeros(size), np.zeros(size), np.empty(size, np.uint32)
-    columns = np.zeros((width, size))
-    for i in range(rows):
-        y[merged[i]] += counts[i]
-        repeats[merged[i]] += 1.0
-        group[merged[i]] = labels[i]
-        for j in range(width):
-            columns[j, merged[i]] = design[i, j]
-    return y, repeats, group, columns
-
-
-def _prepare(raw: tuple, replicate: int, priors: Priors) -> Data:
-    y, repeats, group, columns = _merge_rows(
-        of_replicate(raw[0], replicate),
-        of_replicate(raw[1], replicate),
-        of_replicate(raw[2], replicate),
-    )
-    width, groups = len(columns), raw[3]
-    totals, means, scatter = np.zeros(groups), np.zeros((width, groups)), np.zeros((width, width))
-    for i in range(len(y)):
-        totals[group[i]] += y[i]
-    deviations = np.zeros((width, len(y)))
-    for j in range(width):
-        for i in range(len(y)):
-            means[j, group[i]] += y[i] * columns[j, i]
-        for g in range(groups):
-            means[j, g] /= max(totals[g], 1.0)
-        for i in range(len(y)):
-            deviations[j, i] = math.sqrt(y[i]) * (columns[j, i] - means[j, group[i]])
-        for k in range(j + 1):
-            scatter[j, k] = dot(deviations[j], deviations[k])
-    return Data(y, repeats, group, columns, totals, means, scatter)
 
 
 @jitable
@@ -115,6 +43,13 @@ def _combine(target: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> None:
 
 
 @jitable
+def _to_rates(log_rates: np.ndarray, repeats: np.ndarray) -> None:
+    """In a loop of its own, since one that also looks up groups would not vectorise."""
+    for i in range(len(log_rates)):
+        log_rates[i] = repeats[i] * elementary.exp(log_rates[i])
+
+
+@jitable
 def log_exposures(beta: np.ndarray, data: Data) -> np.ndarray:
     """The log of each group's expected count were its effect zero."""
     linear, sums = np.zeros(len(data.y)), np.zeros(len(data.totals))
@@ -125,9 +60,12 @@ def log_exposures(beta: np.ndarray, data: Data) -> np.ndarray:
     for i in range(len(linear)):
         peaks[data.group[i]] = max(peaks[data.group[i]], linear[i])
     for i in range(len(linear)):
-        sums[data.group[i]] += data.repeats[i] * math.exp(linear[i] - peaks[data.group[i]])
+        linear[i] -= peaks[data.group[i]]
+    _to_rates(linear, data.repeats)
+    for i in range(len(linear)):
+        sums[data.group[i]] += linear[i]
     for g in range(len(sums)):
-        peaks[g] += math.log(sums[g])
+        peaks[g] += elementary.log(sums[g])
     return peaks
 
 
@@ -136,8 +74,7 @@ def effects(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Genera
     """Draws every b exactly."""
     beta, b = unpack(state, data)
     offsets, tau = log_exposures(beta, data), 1.0 / state[SIGMA_B] ** 2
-    for g in range(len(b)):
-        b[g] = draw_effect(b[g], data.totals[g], offsets[g], 0.0, tau, rng)
+    draw_effects(b, data.totals, offsets, tau, rng)
     return 1.0
 
 
@@ -193,10 +130,10 @@ def _path_density(change: np.ndarray, gradient: np.ndarray, given: tuple) -> flo
     # From here `rows` and `b` hold the derivatives with respect to what they held.
     for g in range(len(b)):
         b[g] *= -path.tau
+    _to_rates(rows, data.repeats)
+    height -= total(rows)
     for i in range(len(rows)):
-        rate = data.repeats[i] * math.exp(rows[i])
-        height -= rate
-        rows[i] = data.y[i] - rate
+        rows[i] = data.y[i] - rows[i]
         b[data.group[i]] += rows[i]
     for j in range(len(beta)):
         gradient[j] = dot(data.columns[j], rows) + dot(path.follow[j], b)
@@ -223,11 +160,24 @@ _slice_line = slice_move(_line_density)
 
 
 @jitable
+def _leapfrog_steps(data: Data) -> int:
+    """One fewer if events are many and few groups lack them, since beta is then nearly normal.
+
+    Never a single step, which sticks in the long tail of a column with few events.
+    """
+    width, eventless = len(data.columns), 0
+    for count in data.totals:
+        eventless += count == 0.0
+    plenty = total(data.totals) >= 100.0 * width and eventless < 0.1 * len(data.totals)
+    return max(cautious_steps(width) - plenty, 2)
+
+
+@jitable
 def coefficients(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     """Moves all of beta at once, with b following."""
     path, factor = _partial_centring(state, data, priors)
     change = np.zeros(len(factor))
-    moved = _hamiltonian(change, factor, (path, data, priors), rng)
+    moved = _hamiltonian(change, factor, _leapfrog_steps(data), (path, data, priors), rng)
     _travel(path, change)
     return 1.0 if moved else 0.0
 
@@ -272,22 +222,11 @@ def scale(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generato
     return 1.0
 
 
-def _start(data: Data, priors: Priors, rng: np.random.Generator) -> np.ndarray:
-    reach = np.abs(data.columns).max(axis=1) * len(data.columns) + 1.0 / priors.beta_sd
-    rows = np.bincount(data.group, data.repeats)
-    b = np.log((data.totals + 0.5) / (rows + 0.5))
-    sigma_b = (math.sqrt(b @ b / b.size) + 0.1) * rng.lognormal(0.0, 0.5)
-    return np.concatenate((rng.standard_normal(reach.size) / reach, b, [sigma_b]))
-
-
-_MODEL = Model(_read, _prepare, _start)
-
-
 def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noqa: B008
     """Samples `beta`, `b` and `sigma_b` given data {"y", "X", "group"}."""
     blocks = (effects, coefficients, precision, directions, scale)
     tuned = Sampler(
-        _MODEL,
+        MODEL,
         checked_priors(priors, Priors),
         {block.__name__: block for block in blocks},
         reversible=("effects", "coefficients", "precision", "scale"),

@@ -68,21 +68,28 @@ def slice_move(log_density: Callable[[float, Any], float]) -> Callable:
     return _specialised(move, log_density)
 
 
+@jitable
+def cautious_steps(size: int) -> int:
+    """Leapfrog steps for a density that may be far from normal (Beskos et al. 2013)."""
+    return int(1.0 + 1.6 * size**0.25)
+
+
 def hamiltonian_move(log_density: Callable[[np.ndarray, np.ndarray, Any], float]) -> Callable:
     """Hamiltonian Monte Carlo (Neal 2011) for `log_density(x, gradient_out, given)`.
 
     `factor` is the Cholesky factor of a guess at the precision, which must not depend on
-    `position`. If the guess is good, a quarter turn gives a nearly independent draw.
+    `position`. The leapfrog's kick and drift are scaled to turn that normal without error, so if
+    the guess is good a quarter turn gives a nearly independent draw in any number of `steps`.
     """
 
     def move(
-        position: np.ndarray, factor: np.ndarray, given: Any, rng: np.random.Generator
+        position: np.ndarray, factor: np.ndarray, steps: int, given: Any, rng: np.random.Generator
     ) -> bool:
         size = len(position)
-        steps = int(1.0 + 1.6 * size**0.25)
         step = (1.4 + 0.4 * rng.random()) / steps
         if rng.random() < 0.03:  # Short steps get out of places where the guess is poor.
             step *= rng.random() ** 2
+        kick, drift = math.tan(0.5 * step), math.sin(step)
         point, momentum, work = np.empty(size), np.empty(size), np.empty(size)
         for i in range(size):
             point[i], momentum[i] = position[i], rng.standard_normal()
@@ -91,11 +98,11 @@ def hamiltonian_move(log_density: Callable[[np.ndarray, np.ndarray, Any], float]
         before = height - 0.5 * dot(momentum, momentum)
         for leap in range(steps + 1):
             solve_lower(factor, work)
-            add_multiple(momentum, step if 0 < leap < steps else 0.5 * step, work)
+            add_multiple(momentum, 2.0 * kick if 0 < leap < steps else kick, work)
             if leap < steps:
                 assign(work, momentum)
                 solve_transposed(factor, work)
-                add_multiple(point, step, work)
+                add_multiple(point, drift, work)
                 height = log_density(point, work, given)
         moved = math.isfinite(height) and accept(
             height - 0.5 * dot(momentum, momentum) - before, rng

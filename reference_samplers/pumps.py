@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reference_samplers import elementary
 from reference_samplers.arrays import of_replicate, total
-from reference_samplers.compiling import jitable
+from reference_samplers.compiling import jitable, vectorised
 from reference_samplers.driver import Model, Sampler, Shapes
 from reference_samplers.inputs import Fields, checked_priors, choose, same_rows
 from reference_samplers.moves import accept, slice_move
@@ -72,6 +73,14 @@ def _log_rising_factorials(alpha: float, data: Data) -> float:
     return result - large * math.lgamma(alpha) if large else result
 
 
+@vectorised
+def _log_denominators(alpha: float, beta: float, x: np.ndarray, t: np.ndarray) -> float:
+    result = 0.0
+    for i in range(len(x)):
+        result += (alpha + x[i]) * elementary.log(beta + t[i])
+    return result
+
+
 @jitable
 def _log_beta_density(log_beta: float, given: tuple[float, Data, Priors]) -> float:
     """The terms of the collapsed log posterior that hold log(beta)."""
@@ -80,9 +89,7 @@ def _log_beta_density(log_beta: float, given: tuple[float, Data, Priors]) -> flo
         return -math.inf
     beta = math.exp(log_beta)
     height = (len(data.x) * alpha + priors.beta_shape) * log_beta - priors.beta_rate * beta
-    for i in range(len(data.x)):
-        height -= (alpha + data.x[i]) * math.log(beta + data.t[i])
-    return height
+    return height - _log_denominators(alpha, beta, data.x, data.t)
 
 
 @jitable

@@ -7,7 +7,7 @@ import numpy as np
 from reference_samplers.arrays import cholesky, total
 from reference_samplers.compiling import jitable
 from reference_samplers.effects import draw_effect, rescale
-from reference_samplers.moves import hamiltonian_move
+from reference_samplers.moves import cautious_steps, hamiltonian_move
 from reference_samplers.rugby_model import (
     ATTACK,
     DEFENCE,
@@ -167,7 +167,7 @@ def joint(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generato
     point[-1] = state[HOME]
     factor = _joint_precision(state, data, priors)
     cholesky(factor)
-    if not _hamiltonian(point, factor, (state, data, priors), rng):
+    if not _hamiltonian(point, factor, cautious_steps(len(point)), (state, data, priors), rng):
         return 0.0
     for team in range(teams):
         att[team], deff[team] = point[team], -point[teams + team]

@@ -78,6 +78,7 @@ VISITS = {
     "one observation": ([3], [[1.0]], [0]),
     "no intercept": (COUNTS, DESIGN[:, 1:], GROUP),
     "no events when treated": (COUNTS * ~TREATED, DESIGN, GROUP),
+    "many events, none when treated": (50 * COUNTS * ~TREATED, DESIGN, GROUP),
     "events only when treated": (COUNTS * TREATED, DESIGN, GROUP),
     "millions": (np.rint(MILLION * np.exp(0.2 * DOSE + GROUP / 3)), DESIGN, GROUP),
     "huge and tiny covariates": (COUNTS, DESIGN * [1, 1e9, 1e-9], GROUP),

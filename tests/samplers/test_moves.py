@@ -6,20 +6,28 @@ from scipy import stats
 
 from reference_samplers import metropolis
 from reference_samplers.compiling import jitable
-from reference_samplers.effects import draw_effect
+from reference_samplers.effects import draw_effect, draw_effects
 from reference_samplers.moves import slice_move
 
 
 @numba.njit
-def draw_effects(count, mean, precision, rng):
+def one_by_one(count, mean, precision, rng):
     return [draw_effect(np.nan, count, 0.0, mean, precision, rng) for _ in range(20_000)]
 
 
+@numba.njit(error_model="numpy")
+def all_at_once(count, mean, precision, rng):
+    effects = np.full(20_000, np.nan)
+    draw_effects(effects, np.full(20_000, count), np.full(20_000, mean), precision, rng)
+    return effects + mean
+
+
+@pytest.mark.parametrize("draw", [one_by_one, all_at_once])
 @pytest.mark.parametrize("count", [0.0, 1.0, 7.0, 1e6])
 @pytest.mark.parametrize("mean", [-40.0, 0.0, 3.0, 60.0])
 @pytest.mark.parametrize("precision", [1e-4, 0.3, 5.0, 1e8])
-def test_effect_draws_are_exact(count, mean, precision):
-    draws = np.array(draw_effects(count, mean, precision, np.random.default_rng(0)))
+def test_effect_draws_are_exact(draw, count, mean, precision):
+    draws = np.array(draw(count, mean, precision, np.random.default_rng(0)))
     grid = np.linspace(draws.min() - 3 * draws.std(), draws.max() + 3 * draws.std(), 40_000)
     with np.errstate(over="ignore"):
         height = count * grid - np.exp(grid) + stats.norm.logpdf(grid, mean, precision**-0.5)
