@@ -79,6 +79,8 @@ def measure(run, seconds):
         if spent > seconds / 2 or draws >= most:
             break
         draws = min(most, int(draws * seconds / max(spent, 0.004)))
+    if spent < seconds / 8:  # too short to time once
+        spent = np.median([spent, *(run(draws)[1] for _ in range(8))])
     ess = array_stats.ess(np.ascontiguousarray(values.T)[:, None], method="bulk")
     return Result(draws, spent, ess, values.mean(axis=0), values.std(axis=0))
 

@@ -36,6 +36,7 @@ MOST_VALUES_A_CHAIN = 4_000_000
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 COSTLY_GRADIENTS = 20  # a draw; above this low-rank adaptation is tried
 BATCHES_A_CHAIN = 16
+WIDER_MODE = 5  # log density, for each parameter, by which a wide mode may lie below a narrow one
 THINNING = 16  # for nearly independent draws
 
 
@@ -56,6 +57,7 @@ class Reference:
         self._cache = context.cache if resolution >= 0.02 else None
         self._tuning: Tuning | None = None
         self._spread_starts: Arrays | None = None
+        self._typical: Arrays = {}
         self._generation = 0
         self._chains: list[Summary] = []
         self._lengthened = False
@@ -65,11 +67,15 @@ class Reference:
         with self._own_errors():
             fits = self._tune()
         draws = {n: np.concatenate([f.draws[n] for f in fits]) for n in self.trial.target.free}
+        self._typical = {name: values[::THINNING].copy() for name, values in draws.items()}
         return self.context.one("PyMC's pilot", partial(_shared_part, self.trial, draws))
 
     def begin(self, layout: Layout, request: Request) -> Callable[[], Summary]:
         if request.fresh:
             self._generation, self._chains = self._generation + 1, []
+        if request.starts is not None:
+            task = partial(_plausible, self.trial, request.starts, self._typical)
+            request = dataclasses.replace(request, starts=self.context.one("PyMC's starts", task))
         results = self._more_chains(layout, request)
 
         def wait() -> Summary:
@@ -217,6 +223,14 @@ def _has_walls(trial: Trial, draws: Arrays, rng: np.random.Generator) -> bool:
         for name, x in graphs.unconstrain(draws).items()
     }
     return bool(np.isneginf(graphs.log_density(nearby)).mean() > 0.01)
+
+
+def _plausible(trial: Trial, strays: Arrays, typical: Arrays) -> Arrays | None:
+    """The strays that could lie in another mode. From the rest, a chain might not come back."""
+    graphs = trial.target.graphs
+    ours, theirs = (graphs.log_density(graphs.unconstrain(points)) for points in (strays, typical))
+    likely = ours > theirs.min() - WIDER_MODE * (trial.width + 2)
+    return {name: values[likely] for name, values in strays.items()} if likely.any() else None
 
 
 def _shared_part(trial: Trial, draws: Arrays) -> Arrays:

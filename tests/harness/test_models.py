@@ -310,3 +310,27 @@ def test_an_autoregression_is_simulated_without_complaint(caplog):
     report = cc.check_sampler(sampler, model, reference=draws_of(sampler, model), jobs=1)
     assert report.verdict == verdicts(report)["sbc"] == "pass"
     assert "Rewrite failure" not in caplog.text
+
+
+def test_a_sampler_far_from_a_ridge_fails_and_does_not_unsettle_the_reference():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", 0, 10, shape=2).sum(), 0.1**0.5, observed=1.0)
+
+    def sampler(data, draws, rng):
+        return {"x": rng.normal([3_000, -2_000], 7, (draws, 2))}
+
+    report = cc.check_sampler(sampler, model, checks=["agreement"], resolution=0.3, jobs=1)
+    assert report.verdict == "fail"
+
+
+def test_a_mode_that_only_the_sampler_finds_is_no_failure():
+    with pm.Model() as model:
+        x = pm.Flat("x")
+        pm.Potential("modes", pt.logaddexp(-(x**2) / 2, -((x - 60) ** 2) / 2))
+
+    def sampler(data, draws, rng):
+        return {"x": rng.normal(60 * rng.integers(2, size=draws))}
+
+    report = cc.check_sampler(sampler, model, resolution=0.3, jobs=1)
+    assert report.verdict == "inconclusive"
+    assert "several modes" in result(report, "agreement").reason
