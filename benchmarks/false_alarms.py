@@ -1,20 +1,25 @@
 """How often right samplers fail, for each check and for the run, and how often they pass.
 
-    python benchmarks/false_alarms.py [--seeds 80] [--jobs 2]
+    python benchmarks/false_alarms.py [--seeds 80] [--jobs 2] [--optional]
 
 The default is 1,000 runs. Each seed is run at both levels, with chains of its own for each but
 with the same PyMC fit. A check is compared with its own share of alpha.
+--optional runs instead the checks that those problems leave out, on normal-walk.
 """
 
 import math
+from functools import cache
 
 import study
 from right_samplers import right
 
+import crosscheck as cc
 from crosscheck.faults.study import Row, cost, markdown, outcome, rate
 from crosscheck.settings import ALPHA_SHARES, CHECKS
 
 ALPHAS = (0.05, 0.01)
+OPTIONAL = ["posterior_sbc", "two_sample", "rank"]
+builtin = cache(cc.builtin)
 SHARE_OF_SEEDS = {  # costly models get fewer
     "slow-mixing": 1,
     "skewed": 1,
@@ -30,6 +35,11 @@ SHARE_OF_SEEDS = {  # costly models get fewer
 
 def check_right(sampler: str, alpha: float, seed: int) -> Row:
     return outcome(right(sampler).problem(f"{sampler} at {alpha}"), alpha=alpha, seed=seed)
+
+
+def check_optional(sampler: str, alpha: float, seed: int) -> Row:
+    options = {"checks": OPTIONAL, "sbc_replicates": 200, "kernel_replicates": 4_000}
+    return outcome(builtin(sampler), name=f"at {alpha}", alpha=alpha, seed=seed, **options)
 
 
 def by_check(rows: list[Row]) -> str:
@@ -66,7 +76,15 @@ def by_sampler(rows: list[Row], names: list[str]) -> str:
 
 
 def main() -> None:
-    args = study.parser(__doc__, seeds=80).parse_args()
+    parser = study.parser(__doc__, seeds=80)
+    parser.add_argument("--optional", action="store_true")
+    args = parser.parse_args()
+    if args.optional:
+        runs = [(alpha, seed) for seed in range(args.seeds) for alpha in ALPHAS]
+        cases = [{"sampler": "normal-walk", "alpha": alpha, "seed": seed} for alpha, seed in runs]
+        rows = study.run(args, "false_alarms_optional", check_optional, cases)
+        print(by_check(rows), cost(rows), sep="\n")
+        return
     names = study.chosen(args, list(SHARE_OF_SEEDS))
     cases = [
         {"sampler": name, "alpha": alpha, "seed": seed}
