@@ -26,8 +26,8 @@ from crosscheck.stats.betting import PairedSums
 
 SWEEP, CARRIED, REDRAWN = "the whole sweep", "several sweeps", "sweeps with the data redrawn"
 WHOLE = (SWEEP, CARRIED, REDRAWN)
-# One sweep gives the most evidence for its cost, so it gets every replicate and half of alpha.
-# The other routes get a share until a fault is known: they are for what one sweep cannot show.
+# One sweep gives the most evidence for its cost, so it goes first and gets half of alpha. The
+# other routes follow on a share of its budget: they are for what one sweep cannot show.
 SIDE_SHARE, CARRIED_STEPS, SIDE_STEPS = 8, 4, 2
 FIRST_BATCH, TASKS_A_ROUND = 32, 4
 # To locate a fault, blocks run on for this multiple of the replicates that first showed one.
@@ -78,13 +78,12 @@ def check_invariance(context: Context, standalone: Collection[str], suspected: b
     paths = [Path(r, math.log(2 * (1 if r.label == SWEEP else sides) / alpha)) for r in routes]
     probe = context.one("invariance", partial(Probe.from_pilot, trial, "invariance"))
     done, sweeps, sweeps_to_fail = 0, 0.0, None
-    while routes := _open_routes(paths, done, budget, suspected):
+    while wanting := _wanting(paths, budget, suspected):
+        routes, wanted = [path.route for path, _ in wanting], max(more for _, more in wanting)
         size = int(np.clip(done // (2 * TASKS_A_ROUND), FIRST_BATCH, largest_batch(trial)))
-        limit = done + size * max(TASKS_A_ROUND, done // (4 * size))
-        limit = min(limit, budget) if done < budget else limit
-        share = 1 if suspected or sweeps_to_fail else SIDE_SHARE
+        limit = done + min(wanted, size * max(TASKS_A_ROUND, done // (4 * size)))
         tasks = [
-            partial(_paired, trial, probe, routes, share, first, min(size, limit - first))
+            partial(_paired, trial, probe, routes, first, min(size, limit - first))
             for first in range(done, limit, size)
         ]
         for sums in context.work.run(f"invariance: {limit:,} replicates", tasks):
@@ -96,7 +95,7 @@ def check_invariance(context: Context, standalone: Collection[str], suspected: b
             if sweeps_to_fail is None and any(p.crossed and p.route.decides for p in paths):
                 sweeps_to_fail = round(sweeps)
         done = limit
-    result = _judge(paths, probe)
+    result = _judge([path for path in paths if path.sums], probe)
     result.sweeps, result.details["sweeps_to_fail"] = round(sweeps), sweeps_to_fail
     return result
 
@@ -112,34 +111,37 @@ def _routes(trial: Trial, standalone: Collection[str], steps: int) -> list[Route
     return routes
 
 
-def _open_routes(paths: list[Path], done: int, budget: int, suspected: bool) -> list[Route]:
+def _wanting(paths: list[Path], budget: int, suspected: bool) -> list[tuple[Path, int]]:
+    """The paths to go on with, and how many more replicates each may have."""
     failures = [path.count for path in paths if path.crossed and path.route.decides]
-    if not failures and done < budget:
-        return [path.route for path in paths if not path.crossed]
-    if not (failures or suspected):
-        return []
-    blocks = [path for path in paths if path.route.label not in WHOLE]
-    located = [path.count for path in blocks if path.crossed]
-    first = min(located) if located else 4 * min(failures, default=budget)
-    limit = min(LOCATING * first, MOST_LOCATING * budget)
-    return [path.route for path in blocks if not path.crossed and path.count < limit]
+    stages = []
+    if not failures:
+        sides = paths[1:], budget // SIDE_SHARE
+        stages += [(paths, budget)] if suspected else [(paths[:1], budget), sides]
+    if failures or suspected:
+        blocks = [path for path in paths if path.route.label not in WHOLE]
+        located = [path.count for path in blocks if path.crossed]
+        first = min(located) if located else 4 * min(failures, default=budget)
+        stages.append((blocks, min(LOCATING * first, MOST_LOCATING * budget)))
+    for group, limit in stages:
+        if wanting := [(p, limit - p.count) for p in group if p.count < limit and not p.crossed]:
+            return wanting
+    return []
 
 
 def _paired(
-    trial: Trial, probe: Probe, routes: list[Route], share: int, first: int, count: int
+    trial: Trial, probe: Probe, routes: list[Route], first: int, count: int
 ) -> dict[str, PairedSums]:
-    every = simulate(trial, count, trial.rng("invariance", "simulate", first))
-    start, sums = probe(trial, *every), {}
+    params, data = simulate(trial, count, trial.rng("invariance", "simulate", first))
+    start, sums = probe(trial, params, data), {}
     for route in routes:
-        rows = count if route.label == SWEEP else -(-count // share)
-        params, data = ({name: x[:rows] for name, x in batch.items()} for batch in every)
         rng = trial.rng("invariance", route.label, first)
         seed_global_generators(rng)
         if route.label == REDRAWN:
             end = probe(trial, *_with_redraws(trial, route, params, data, rng))
         else:
             end = probe(trial, moved(trial, route.blocks * route.steps, params, data, rng), data)
-        sums[route.label] = PairedSums.of(end - start[:rows])
+        sums[route.label] = PairedSums.of(end - start)
     return sums
 
 
