@@ -42,6 +42,7 @@ class Route:
     blocks: tuple[str, ...]  # of one step
     steps: int
     decides: bool = True
+    whole_budget: bool = False
 
 
 @dataclass
@@ -103,7 +104,11 @@ def check_invariance(context: Context, standalone: Collection[str], suspected: b
 def _routes(trial: Trial, standalone: Collection[str], steps: int) -> list[Route]:
     blocks, side_steps = tuple(trial.code.blocks), max(steps, SIDE_STEPS)
     # Only a later sweep can be misled by what an earlier one left in the state.
-    routes = [Route(SWEEP, blocks, steps), Route(CARRIED, blocks, steps + CARRIED_STEPS - 1)]
+    private = trial.code.init is not None
+    routes = [
+        Route(SWEEP, blocks, steps, whole_budget=True),
+        Route(CARRIED, blocks, steps + CARRIED_STEPS - 1, whole_budget=private),
+    ]
     if not trial.missing and trial.code.simulator is None:
         routes.append(Route(REDRAWN, blocks, side_steps))
     if len(blocks) > 1:
@@ -116,8 +121,8 @@ def _wanting(paths: list[Path], budget: int, suspected: bool) -> list[tuple[Path
     failures = [path.count for path in paths if path.crossed and path.route.decides]
     stages = []
     if not failures:
-        sides = paths[1:], budget // SIDE_SHARE
-        stages += [(paths, budget)] if suspected else [(paths[:1], budget), sides]
+        stages.append(([path for path in paths if path.route.whole_budget or suspected], budget))
+        stages.append((paths, budget // SIDE_SHARE))
     if failures or suspected:
         blocks = [path for path in paths if path.route.label not in WHOLE]
         located = [path.count for path in blocks if path.crossed]
