@@ -11,6 +11,7 @@ from crosscheck.draws import Axes
 from crosscheck.errors import InputError
 from reference_samplers import epil, normal, pumps, rugby
 from reference_samplers.driver import Sampler
+from reference_samplers.rugby_uncorrected import uncorrected
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,6 @@ class BuiltinModel:
 def _rugby_sampler(priors: Any, scheme: str) -> Sampler:
     if scheme != "uncorrected":
         return rugby.sampler(priors, scheme)
-    from crosscheck.catalog.uncorrected import uncorrected
-
     return uncorrected(rugby.sampler(priors, "walk"))
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 
-from crosscheck.catalog.uncorrected import uncorrected
 from crosscheck.errors import InputError
 from crosscheck.faults import count_blocks as counts
 from crosscheck.faults import normal_blocks as normal
@@ -17,6 +16,7 @@ from crosscheck.faults.bases import BASES, Change, Wrapper, base_named
 from crosscheck.problem import Problem
 from reference_samplers.driver import Block, Sampler
 from reference_samplers.normal import MU, SIGMA
+from reference_samplers.rugby_uncorrected import uncorrected
 
 
 class Kind(StrEnum):

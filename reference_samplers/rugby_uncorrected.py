@@ -1,10 +1,11 @@
 """The rugby scheme as it is commonly written, with the two faults that docs/samplers.md derives."""
 
 import numpy as np
+from numpy.random import Generator
 
 from reference_samplers import rugby_walk as walk
 from reference_samplers.compiling import jitable
-from reference_samplers.driver import Block, Sampler
+from reference_samplers.driver import Sampler
 from reference_samplers.moves import accept
 from reference_samplers.rugby_model import (
     ATTACK,
@@ -21,16 +22,13 @@ from reference_samplers.rugby_model import (
 
 def uncorrected(sampler: Sampler, hastings: bool = False, recentring: bool = False) -> Sampler:
     """The random-walk sampler with only the corrections that are asked for."""
-    return sampler.replace(
-        attack=_BLOCKS[ATTACK, hastings, recentring], defence=_BLOCKS[DEFENCE, hastings, recentring]
-    )
-
-
-def _block(side: int, hastings: bool, recentring: bool) -> Block:
-    def block(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
-        return _walk_side(side, hastings, recentring, state, data, priors, rng)
-
-    return block
+    if hastings and recentring:
+        return sampler
+    if hastings:
+        return sampler.replace(attack=_attack_hastings, defence=_defence_hastings)
+    if recentring:
+        return sampler.replace(attack=_attack_recentring, defence=_defence_recentring)
+    return sampler.replace(attack=_attack, defence=_defence)
 
 
 @jitable
@@ -41,7 +39,7 @@ def _walk_side(
     state: np.ndarray,
     data: Data,
     priors: Priors,
-    rng: np.random.Generator,
+    rng: Generator,
 ) -> float:
     effects, offsets, mu = effects_of(side, state), log_exposures(side, state, data), state[MU]
     if recentring:
@@ -63,9 +61,26 @@ def _walk_side(
     return accepted / data.teams
 
 
-_BLOCKS = {
-    (side, hastings, recentring): _block(side, hastings, recentring)
-    for side in (ATTACK, DEFENCE)
-    for hastings in (False, True)
-    for recentring in (False, True)
-}
+# Written out, since a closure's machine code is not kept on disk.
+def _attack(state: np.ndarray, data: Data, priors: Priors, rng: Generator) -> float:
+    return _walk_side(ATTACK, False, False, state, data, priors, rng)
+
+
+def _defence(state: np.ndarray, data: Data, priors: Priors, rng: Generator) -> float:
+    return _walk_side(DEFENCE, False, False, state, data, priors, rng)
+
+
+def _attack_hastings(state: np.ndarray, data: Data, priors: Priors, rng: Generator) -> float:
+    return _walk_side(ATTACK, True, False, state, data, priors, rng)
+
+
+def _defence_hastings(state: np.ndarray, data: Data, priors: Priors, rng: Generator) -> float:
+    return _walk_side(DEFENCE, True, False, state, data, priors, rng)
+
+
+def _attack_recentring(state: np.ndarray, data: Data, priors: Priors, rng: Generator) -> float:
+    return _walk_side(ATTACK, False, True, state, data, priors, rng)
+
+
+def _defence_recentring(state: np.ndarray, data: Data, priors: Priors, rng: Generator) -> float:
+    return _walk_side(DEFENCE, False, True, state, data, priors, rng)
