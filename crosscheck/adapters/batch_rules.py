@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+import scipy.special
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
@@ -25,7 +26,7 @@ def rule_for(node: Any) -> Rule | None:
         # A user's own `random` function may not expect batched parameters.
         return None if is_users(op) else _random
     if isinstance(op, Elemwise):
-        return _elemwise
+        return _elemwise(node)
     if isinstance(op, CAReduce):
         return _reduce
     if isinstance(op, CheckAndRaise):
@@ -50,6 +51,8 @@ def _lifted(node: Any, arguments: list[Any]) -> list[np.ndarray]:
 
 
 def _spread(value: np.ndarray, points: int) -> np.ndarray:
+    if value.shape[-1] == points:
+        return value
     return np.broadcast_to(value, (*value.shape[:-1], points))
 
 
@@ -58,7 +61,31 @@ def _require_fixed(node: Any, arguments: list[Any], positions: slice) -> None:
         raise NotImplementedError
 
 
+def _switch(condition: np.ndarray, yes: np.ndarray, no: np.ndarray) -> np.ndarray:
+    """Most switches in a density guard against values that no point has."""
+    chosen = no if not condition.any() else yes if condition.all() else None
+    if chosen is None:
+        return np.where(condition, yes, no)
+    shape = np.broadcast(condition, yes, no).shape
+    return chosen if chosen.shape == shape else np.broadcast_to(chosen, shape)
+
+
+_LOG_GAMMAS = scipy.special.gammaln(np.arange(4_096.0))
+
+
+def _log_gamma(x: np.ndarray) -> np.ndarray:
+    """The factorials of simulated counts would cost more than the rest of their likelihood."""
+    if x.dtype.kind != "i" or x.min() < 0:
+        return scipy.special.gammaln(x.astype(float, copy=False))
+    values = _LOG_GAMMAS.take(x, mode="clip")
+    if (large := x >= len(_LOG_GAMMAS)).any():
+        values[large] = scipy.special.gammaln(x[large].astype(float))
+    return values
+
+
 _SCALAR_FORMS: dict[str, Callable[..., Any]] = {
+    "Switch": _switch,
+    "GammaLn": _log_gamma,
     "Cast": lambda x: x,
     "Identity": lambda x: x,
     "Second": lambda like, x: np.broadcast_arrays(like, x)[1],
@@ -68,22 +95,24 @@ _SCALAR_FORMS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _elemwise(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    op, dtype = node.op.scalar_op, np.dtype(node.outputs[0].dtype)
-    values = _lifted(node, arguments)
-    function = _SCALAR_FORMS.get(type(op).__name__)
+def _elemwise(node: Any) -> Rule:
+    op, ndim = node.op.scalar_op, node.outputs[0].ndim
+    dtypes = [np.dtype(var.dtype) for var in node.outputs]
+    function, casts, folds = _SCALAR_FORMS.get(type(op).__name__), False, False
     if function is None and getattr(op, "nfunc_spec", None):
         module, _, name = op.nfunc_spec[0].rpartition(".")
         function = getattr(importlib.import_module(module or "numpy"), name)
-        if name != "where" and dtype.kind != "b":
-            values = [value.astype(dtype, copy=False) for value in values]
-        if len(values) != op.nfunc_spec[1]:
-            return [functools.reduce(function, values).astype(dtype, copy=False)]
-    if function is None:
-        dtypes = [var.dtype for var in node.outputs]
-        results = np.vectorize(op.impl, otypes=dtypes)(*values)
-        return list(results) if len(dtypes) > 1 else [results]
-    return [function(*values).astype(dtype, copy=False)]
+        casts, folds = dtypes[0].kind != "b", len(node.inputs) != op.nfunc_spec[1]
+    function = function or np.vectorize(op.impl, otypes=dtypes)
+
+    def rule(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
+        values = [x if x.ndim > ndim else x[..., None] for x in map(np.asarray, arguments)]
+        if casts:
+            values = [value.astype(dtypes[0], copy=False) for value in values]
+        result = functools.reduce(function, values) if folds else function(*values)
+        return list(result) if len(dtypes) > 1 else [result.astype(dtypes[0], copy=False)]
+
+    return rule
 
 
 def _reduce(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
@@ -95,7 +124,7 @@ def _check(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
     value, *conditions = _lifted(node, arguments)
     holds = functools.reduce(np.logical_and, conditions)
     if holds.all():
-        return [arguments[0]]
+        return [_spread(value, points)]
     if type(node.op).__name__ != "CheckParameterValue":
         raise NotImplementedError
     return [np.where(holds, value, -np.inf)]  # as PyMC does when it compiles a density
@@ -139,15 +168,22 @@ def _diagonal(node: Any, arguments: list[Any], points: int, rng: Any) -> list[An
     return [arguments[0].diagonal(op.offset, op.axis1, op.axis2).swapaxes(-1, -2)]
 
 
+@functools.lru_cache(32)
+def _adding_rows(packed: bytes, length: int) -> Any:
+    """A product with this matrix is ten times faster than np.add.at."""
+    rows = np.frombuffer(packed, int)
+    ones = np.ones(len(rows)), (rows, np.arange(len(rows)))
+    return scipy.sparse.csr_array(ones, shape=(length, len(rows)))
+
+
 def _increment(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
     _require_fixed(node, arguments, slice(2, None))
     target, amount = (_spread(value, points) for value in _lifted(node, arguments)[:2])
     index = arguments[2] if len(arguments) == 3 else 0
     adds_rows = not (node.op.set_instead_of_inc or getattr(node.op, "ignore_duplicates", False))
     if adds_rows and np.ndim(index) == 1 and target.ndim == 2 and amount.ndim == 2:
-        rows = np.arange(len(target))[index]  # np.add.at is ten times slower than this product
-        ones = np.ones(len(rows)), (rows, np.arange(len(rows)))
-        return [target + scipy.sparse.csr_array(ones, shape=(len(target), len(rows))) @ amount]
+        rows = np.arange(len(target))[index]
+        return [target + _adding_rows(rows.tobytes(), len(target)) @ amount]
     return _perform(node, [target.copy(), amount, *arguments[2:]])
 
 
@@ -169,6 +205,7 @@ def _make_vector(node: Any, arguments: list[Any], points: int, rng: Any) -> list
 
 
 def _alloc(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
+    _require_fixed(node, arguments, slice(1, None))
     return [np.broadcast_to(arguments[0], (*map(int, arguments[1:]), points))]
 
 
@@ -177,13 +214,8 @@ def _reshape(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any
     return [arguments[0].reshape(*arguments[1], points)]
 
 
-def _shape(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    shape = np.array(arguments[0].shape[:-1], dtype="int64")
-    return [np.asarray(shape[node.op.i]) if hasattr(node.op, "i") else shape]
-
-
 def _unchanged(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    return [arguments[0]]
+    return [_spread(_lifted(node, arguments)[0], points)]
 
 
 def _dot(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
@@ -255,8 +287,6 @@ _BY_NAME: dict[str, Rule] = {
     "MakeVector": _make_vector,
     "Reshape": _reshape,
     "ScalarFromTensor": _unchanged,
-    "Shape": _shape,
-    "Shape_i": _shape,
     "Softmax": _on_leading_axes,
     "SpecifyShape": _unchanged,
     "Split": _split,

@@ -198,7 +198,7 @@ class ModelGraphs:
     def _program(self, key: Any, build: Callable[[], tuple[Any, Any]]) -> Program:
         if key not in self._programs:
             with without_compiler():
-                self._programs[key] = Program(*build(), self._width)
+                self._programs[key] = Program(*build(), self._width, self.observed)
         return self._programs[key]
 
     def _run(
@@ -209,7 +209,7 @@ class ModelGraphs:
         observed: Arrays | None,
     ) -> Arrays:
         varying = {**params, **(observed or {})}
-        return self._program(key, build)(_length(params), varying, self.observed)
+        return self._program(key, build)(_length(params), varying)
 
 
 def _length(batch: Mapping[str, np.ndarray]) -> int:
