@@ -30,14 +30,17 @@ def normal_sampler(shift=0.0, scale=1.0, prior_sd=1.0):
 
 
 def autoregressive(correlation):
-    """A right sampler that mixes as slowly as is asked."""
+    """A right sampler that mixes as slowly as is asked. A complex correlation also turns it."""
 
     def sampler(data, draws, rng):
         from scipy.signal import lfilter
 
         mean, sd = posterior(data)
-        noise = rng.normal(size=draws) * np.r_[1, np.full(draws - 1, (1 - correlation**2) ** 0.5)]
-        return {"mu": mean + sd * lfilter([1], [1, -correlation], noise)}
+        noise = rng.normal(size=draws)
+        if isinstance(correlation, complex):
+            noise = noise + 1j * rng.normal(size=draws)
+        noise[1:] *= (1 - abs(correlation) ** 2) ** 0.5
+        return {"mu": mean + sd * lfilter([1], [1, -correlation], noise).real}
 
     return sampler
 

@@ -55,7 +55,7 @@ def fingerprint(graphs: ModelGraphs, data: Arrays, labels: object) -> tuple[str,
         name: start + (rng.uniform(-1, 1, (3, *start.shape)) * (start.dtype.kind == "f"))
         for name, start in graphs.start.items()
     }
-    digest.add(graphs.log_density(points).astype("float32"))
+    digest.add(graphs.written_density(points).astype("float32"))
     return digest.hash.hexdigest(), digest.portable
 
 

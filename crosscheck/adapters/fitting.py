@@ -102,7 +102,7 @@ def _once(graphs: ModelGraphs, key: Any, build: Callable[[], Any]) -> Any:
 def _compile_nuts(graphs: ModelGraphs, swappable: bool) -> Any:
     import nutpie
 
-    model = pickle.loads(pack_model(graphs.model)) if swappable else graphs.model
+    model = pickle.loads(pack_model(graphs.model)[0]) if swappable else graphs.model
     for rv in model.observed_RVs if swappable else []:
         data = graphs.observed[rv.name]
         holder = pytensor.shared(data, name=f"{rv.name}__observed", shape=data.shape)

@@ -151,15 +151,26 @@ class ModelGraphs:
 
     @property
     def density_graph(self) -> Any:
-        return self._density[1]
+        return self._written_density[1]
+
+    def written_density(self, unconstrained: Arrays) -> np.ndarray:
+        """As `log_density` without its rewrites, which are slow and guard against rounding."""
+        inputs, density = self._written_density
+        return self._run("written", lambda: (inputs, {"": density}), unconstrained, None)[""]
 
     @cached_property
-    def _density(self) -> tuple[dict[str, Any], Any]:
+    def _written_density(self) -> tuple[dict[str, Any], Any]:
         inputs, mappings = self._value_variables()
         with without_compiler():
             terms = transformed_conditional_logp(self.model.basic_RVs, **mappings)
             terms += replace_rvs_by_values(self.model.potentials, **mappings)
-            return inputs, _stabilised([pt.add(0.0, *(term.sum() for term in terms))])[0]
+            return inputs, pt.add(0.0, *(term.sum() for term in terms))
+
+    @cached_property
+    def _density(self) -> tuple[dict[str, Any], Any]:
+        inputs, density = self._written_density
+        with without_compiler():
+            return inputs, _stabilised([density])[0]
 
     @cached_property
     def _gradients(self) -> dict[str, Any]:

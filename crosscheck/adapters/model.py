@@ -4,7 +4,9 @@ import pickle
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
+from crosscheck.adapters.code import own_copy
 from crosscheck.adapters.fingerprint import fingerprint
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.model_pickle import pack_model
@@ -20,6 +23,7 @@ from crosscheck.adapters.parcel import Parcel
 from crosscheck.draws import Arrays, Axes
 from crosscheck.errors import InputError
 
+_PACKAGE = Path(__file__).parents[1]
 MOST_MODELS = 32  # kept ready in each process
 _ready: OrderedDict[str, ModelGraphs] = OrderedDict()
 PYTENSOR_LOCK = threading.RLock()  # its settings and compiled functions belong to the process
@@ -76,14 +80,21 @@ def describe(user_model: Any) -> Model:
         raise InputError("models written with the experimental pymc.dims are not supported")
     try:
         with PYTENSOR_LOCK:
-            return _snapshot(user_model)
+            return _remembered(*pack_model(user_model))
     except Exception as error:
         cause = " ".join(str(error).split())[:300]
         raise InputError(f"cannot evaluate the model: {type(error).__name__}: {cause}") from error
 
 
-def _snapshot(user_model: pm.Model) -> Model:
-    packed = pack_model(user_model)
+def _remembered(packed: bytes, source_files: frozenset[str]) -> Model:
+    """One pickle is one model, unless it holds code of the user's, which might read anything."""
+    if not all(Path(file).is_relative_to(_PACKAGE) for file in source_files):
+        return _snapshot(packed)
+    model = _last_snapshots(packed)
+    return replace(model, data=own_copy(model.data))
+
+
+def _snapshot(packed: bytes) -> Model:
     model = pickle.loads(packed)
     graphs = ModelGraphs(model)
     point = graphs.constrain({name: value[None] for name, value in graphs.start.items()})
@@ -112,6 +123,9 @@ def _snapshot(user_model: pm.Model) -> Model:
     obstacle = obstacle_to_simulation(model, graphs.observed, holders)
     observed = tuple(graphs.observed)
     return Model(key, portable, variables, data, observed, holders, imputed, obstacle, parcel)
+
+
+_last_snapshots = lru_cache(8)(_snapshot)
 
 
 def _ready_graphs(key: str, built: ModelGraphs | None, parcel: Parcel[pm.Model]) -> ModelGraphs:

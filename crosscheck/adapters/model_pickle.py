@@ -28,13 +28,13 @@ _TABLES = (
 )
 
 
-def pack_model(model: pm.Model) -> bytes:
+def pack_model(model: pm.Model) -> tuple[bytes, frozenset[str]]:
     reducers = {
         # `wrap_py` pickles by name, which fails for a function in a notebook or inside another.
         FromFunctionOp: lambda op: (object.__new__, (FromFunctionOp,), vars(op)),
         FunctionGraph: _without_features,
     }
-    return pack(_WithRegistrations(model), reducers)[0]
+    return pack(_WithRegistrations(model), reducers)
 
 
 def _without_features(graph: FunctionGraph) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """The functions of a batch of draws that the checks compare."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -15,8 +15,20 @@ SUPPORT_TOLERANCE = 1e-4  # relative; files round to six digits, and then no sum
 
 
 def as_matrix(values: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
-    columns = [batch.reshape(rows, -1) for batch in values.values()]
-    return np.concatenate([np.empty((rows, 0)), *columns], axis=1)
+    return side_by_side(values.values(), rows)
+
+
+def side_by_side(batches: Iterable[np.ndarray], rows: int) -> np.ndarray:
+    """(row, column), with each column in one piece: NumPy is slow along a short axis."""
+    columns = [batch.reshape(rows, -1).T for batch in batches]
+    matrix = np.empty((sum(map(len, columns)), rows))
+    return (np.concatenate(columns, out=matrix) if columns else matrix).T
+
+
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def length_of(batch: Mapping[str, np.ndarray]) -> int:

@@ -15,9 +15,11 @@ from pytensor.tensor.random.type import RandomType
 
 from crosscheck.adapters.batch_rules import is_batched, rule_for
 
+_REFUSALS = (ValueError, IndexError, TypeError, NotImplementedError)
+
 
 def without_compiler() -> AbstractContextManager[Any]:
-    return pytensor.config.change_flags(cxx="", mode="FAST_COMPILE")
+    return pytensor.config.change_flags(cxx="", mode="FAST_COMPILE", traceback__limit=0)
 
 
 class Step:
@@ -33,14 +35,27 @@ class Step:
         if self._rule is not None:
             try:
                 results = self._rule(self.node, arguments, points, rng)
-            except (ValueError, IndexError, TypeError, NotImplementedError):
-                pass  # the loop below gives the value, or PyTensor's own error
+            except _REFUSALS:  # the loop below gives the value, or PyTensor's own error
+                if self.random and self._draws_at_first_point(arguments, points):
+                    raise  # then some point's parameters are at fault, and the rule is not
             else:
                 if self._confirmed or self._confirms(arguments, results):
                     self._confirmed = True
                     return results
                 self._rule = None
         return self._point_by_point(arguments, points, rng)
+
+    def _draws_at_first_point(self, arguments: list[Any], points: int) -> bool:
+        assert self._rule is not None
+        repeated = [
+            np.broadcast_to(value[..., :1], value.shape) if is_batched(var, value) else value
+            for var, value in zip(self.node.inputs, arguments, strict=True)
+        ]
+        try:
+            self._rule(self.node, repeated, points, np.random.default_rng(0))
+        except _REFUSALS:
+            return False
+        return True
 
     def _confirms(self, arguments: list[Any], results: list[Any]) -> bool:
         try:
@@ -70,7 +85,7 @@ class Step:
             None if isinstance(var.type, RandomType) else np.stack(column, axis=-1)
             for var, column in zip(self.node.outputs, zip(*rows, strict=True), strict=True)
         ]
-        shapes = [np.shape(result)[:-1] for result in results]
+        shapes = [result.shape[:-1] for result in results if result is not None]
         self._shapes = self._shapes or shapes
         if shapes != self._shapes:  # a tape takes every shape for a constant
             raise ValueError(f"the shape of {self.node.op} changes from point to point")

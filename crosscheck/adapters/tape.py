@@ -45,7 +45,8 @@ class Tape:
         slots = {var: recorder.varying(value) for var, value in varying.items()}
         slots |= {var: recorder.constant(value) for var, value in fixed.items()}
         results = recorder.walk(slots, outputs)
-        needed, steps = set(results), []
+        needed = set(results)
+        steps: list[tuple[Step, Slots, Slots, Slots]] = []
         for step, reads, writes in reversed(recorder.steps):
             if needed.intersection(writes):
                 steps.append((step, reads, writes, list({*reads, *writes} - needed)))
@@ -80,7 +81,7 @@ class _Recorder:
         return len(self.values) - 1
 
     def constant(self, value: Any) -> int:
-        key: Hashable = id(value)
+        key: Any = id(value)
         if isinstance(value, np.ndarray | np.generic) and value.size <= MOST_COMPARED:
             key = type(value), value.dtype, value.shape, value.tobytes()
         if key not in self._constants:

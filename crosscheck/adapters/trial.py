@@ -95,15 +95,18 @@ class Trial:
         return row(starts, int(rng.integers(len(next(iter(starts.values()))))))
 
     def sample(
-        self, data: Arrays, draws: int, rng: np.random.Generator
+        self, data: Arrays, draws: int, rng: np.random.Generator, borrow: bool = False
     ) -> tuple[Arrays, dict[str, float]]:
-        """One chain of finite draws, and its acceptance rates if the sampler gives them."""
+        """One chain of finite draws, and its acceptance rates if the sampler gives them.
+
+        `borrow` saves a copy, but the sampler's next call may then write over the chain.
+        """
         returned = self.call(data, draws, rng, own_copy(data))
         case, chain = Case(data, entropy_of(rng), draws), {}
         for name in self.shared:
             shape = (draws, *self.variables[name].shape)
             try:
-                values = np.array(returned[name], dtype=float)
+                values = np.array(returned[name], dtype=float, copy=None if borrow else True)
             except (TypeError, ValueError, LookupError):
                 raise SubjectFault(f"no array of {name} came back", name, case) from None
             if values.shape != shape and {values.shape[1:], shape[1:]} != {(), (1,)}:
@@ -113,7 +116,7 @@ class Trial:
         self.require_finite(chain, case)
         rates = returned.get("acceptance") if "acceptance" not in self.variables else None
         rates = rates if isinstance(rates, Mapping) else {}
-        return chain, {str(block): float(np.mean(rate)) for block, rate in rates.items()}
+        return chain, {str(block): _mean(rate) for block, rate in rates.items()}
 
     def require_finite(self, chain: Arrays, case: Case | None = None) -> None:
         for name, values in chain.items():
@@ -123,3 +126,7 @@ class Trial:
                 count = bad.any(axis=1).sum()
                 reason = f"{label} is NaN or infinite in {count:,} of {len(values):,} draws"
                 raise SubjectFault(reason, label, case)
+
+
+def _mean(rate: Any) -> float:
+    return float(rate if isinstance(rate, float) else np.mean(rate))

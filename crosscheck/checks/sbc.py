@@ -85,8 +85,9 @@ def _choose_thinning(
         ranks = _rank(context, design, fits, truths)
         sweeps, mixed = sweeps + ranks.sweeps, fits - ranks.unmixed
         # The estimate's own bias is -1/DRAWS. The largest of many is high by chance alone.
-        chance = stats.norm.isf(1 / (len(ranks.correlation) + 1)) / math.sqrt(DRAWS * max(mixed, 1))
-        correlation = ranks.correlation.max() / max(mixed, 1) + 1 / DRAWS - chance
+        count = ranks.correlation.shape[1]
+        chance = stats.norm.isf(1 / (count + 1)) / math.sqrt(DRAWS * max(mixed, 1))
+        correlation = np.abs(ranks.correlation / max(mixed, 1) + 1 / DRAWS).max() - chance
         if mixed >= 0.75 * fits and correlation <= TOLERATED_CORRELATION / 2:
             return design.thinning, sweeps
         if design.thinning == design.most_thinning:

@@ -1,22 +1,28 @@
 """The work of simulation-based calibration: fit simulated data sets, and rank the truths."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from crosscheck.adapters import quantities
 from crosscheck.adapters.kernel import with_deterministics
-from crosscheck.adapters.quantities import LOG_LIKELIHOOD, as_matrix, length_of
+from crosscheck.adapters.quantities import (
+    LOG_LIKELIHOOD,
+    as_matrix,
+    joined,
+    length_of,
+    side_by_side,
+)
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, SubjectFault
-from crosscheck.stats.ranks import histogram, lag_one_correlation, rank_among
+from crosscheck.stats.ranks import histogram, rank_among, serial_correlations
 from crosscheck.stats.tally import is_rounding
 
 DRAWS, BINS = 63, 16  # 64 possible ranks, four to a bin
-UNMIXED_CORRELATION = 0.5  # between thinned draws; four standard errors above none
+# For each kind of serial correlation between thinned draws: four or five standard errors above none
+UNMIXED_CORRELATIONS = np.array([0.5, 0.6, 0.6, 0.6])[:, None, None]
 RETRIES = (1, 4, 16)  # multiples of the thinning, for a fit that has not mixed
 MOST_POINTWISE = 24
 
@@ -43,15 +49,11 @@ class Fits:
 
     @classmethod
     def joined(cls, parts: list["Fits"]) -> "Fits":
-        def stacked(side: Callable[["Fits"], Arrays]) -> Arrays:
-            return {n: np.concatenate([side(part)[n] for part in parts]) for n in side(parts[0])}
-
-        mixed = np.concatenate([part.mixed for part in parts])
         return cls(
-            stacked(lambda f: f.truths),
-            stacked(lambda f: f.data),
-            stacked(lambda f: f.draws),
-            mixed,
+            joined([part.truths for part in parts]),
+            joined([part.data for part in parts]),
+            joined([part.draws for part in parts]),
+            np.concatenate([part.mixed for part in parts]),
         )
 
 
@@ -63,7 +65,7 @@ class Ranks:
     counts: np.ndarray  # (quantity, bin)
     unmixed: int
     sweeps: int
-    correlation: np.ndarray  # summed lag-one correlations
+    correlation: np.ndarray  # (kind, quantity): summed serial correlations
     truths: np.ndarray  # (replicate, quantity), of the first replicates only, as are the next two
     means: np.ndarray
     variances: np.ndarray
@@ -99,13 +101,14 @@ def rank_replicates(
             for name, values in chain.items():
                 draws[name][index] = values
         labels, judged, values = _quantities(trial, truths, draws, data, fitted, given is not None)
-        correlation = lag_one_correlation(values[:, 1:, :judged])
-        unmixed = (correlation > UNMIXED_CORRELATION).any(axis=1) | _stuck(trial, truths, draws)
+        correlation = serial_correlations(values[:, 1:, :judged])
+        unmixed = _stuck(trial, truths, draws)
+        unmixed |= (correlation > UNMIXED_CORRELATIONS).any(axis=(0, 2))
         pending = np.flatnonzero(unmixed)
         if not len(pending) or thinning == design.most_thinning:
             break
     ranked = rank_values(labels, values[~unmixed], len(pending), rng)
-    ranked.sweeps, ranked.correlation = sweeps, correlation[~unmixed].sum(axis=0)
+    ranked.sweeps, ranked.correlation = sweeps, correlation[:, ~unmixed].sum(axis=1)
     if design.keep:
         whole = {name: np.array([each[name] for each in fitted]) for name in fitted[0]}
         ranked.fits = [Fits(*_with_all(trial, truths, whole, draws), ~unmixed)]
@@ -128,14 +131,14 @@ def with_truths(truths: Arrays, draws: Arrays, data: Arrays) -> tuple[Arrays, Ar
     points = {}
     for name, values in draws.items():
         both = np.concatenate([truths[name][:, None], values], axis=1)
-        points[name] = both.reshape(-1, *both.shape[2:])
+        points[name] = np.asfortranarray(both.reshape(-1, *both.shape[2:]))
     return points, {name: _repeated(values, DRAWS + 1) for name, values in data.items()}
 
 
 def _repeated(values: np.ndarray, times: int) -> np.ndarray:
     if values.strides[0] == 0:  # the same for every replicate
         return np.broadcast_to(values[0], (len(values) * times, *values.shape[1:]))
-    return np.repeat(values, times, axis=0)
+    return np.repeat(values.T, times, axis=-1).T
 
 
 def _with_all(
@@ -170,18 +173,16 @@ def _thinned(
     """With several chains, each also drops its first third, in case the warm-up was too short."""
     each = DRAWS // design.chains
     draws = thinning * (each if design.chains == 1 else each * 3 // 2)
-    parts = []
+    rows, parts = slice(draws - 1 - (each - 1) * thinning, None, thinning), []
     for chain in range(design.chains):
         rng = trial.rng(design.check, design.stage, replicate, thinning, chain)
         try:
-            parts.append(trial.sample(data, draws, rng)[0])
+            sampled = trial.sample(data, draws, rng, borrow=True)[0]
         except SubjectFault as fault:
             reason = f"on simulated data set {replicate}, {fault.reason}"
             raise SubjectFault(reason, fault.quantity, fault.case) from None
-    rows = slice(draws - 1 - (each - 1) * thinning, None, thinning)
-    return {
-        n: np.concatenate([part[n][rows] for part in parts]) for n in parts[0]
-    }, draws * design.chains
+        parts.append({name: values[rows].copy() for name, values in sampled.items()})
+    return joined(parts), draws * design.chains
 
 
 def _quantities(
@@ -201,20 +202,20 @@ def _quantities(
             # Such as the sum of zero-sum effects, whose rounding differs between the two sides.
             constant = is_rounding(np.ptp(derived, axis=0), derived[0])
             values[name] = np.where(constant, derived[0], derived)
-    columns = [as_matrix(values, rows)]
+    columns = list(values.values())
     # Without a function of the data too, a sampler that returns the prior passes (Modrák 2023).
     if pointwise := quantities.pointwise_likelihood(trial, points, batch):
         total = quantities.total(pointwise)
         if augmented:
             total += quantities.total(quantities.pointwise_likelihood(trial, points))
         labels.append(LOG_LIKELIHOOD)
-        columns.append(total[:, None])
+        columns.append(total)
     judged = len(labels)
     if len(names := trial.labels(pointwise)) > 1:
         chosen = np.unique(np.linspace(0, len(names) - 1, MOST_POINTWISE).astype(int))
         labels += [f"{LOG_LIKELIHOOD} of {names[column]}" for column in chosen]
         columns.append(as_matrix(pointwise, rows)[:, chosen])
-    return labels, judged, np.hstack(columns).reshape(len(fitted), DRAWS + 1, -1)
+    return labels, judged, side_by_side(columns, rows).reshape(len(fitted), DRAWS + 1, -1)
 
 
 def _stuck(trial: Trial, truths: Arrays, draws: Arrays) -> np.ndarray:

@@ -106,7 +106,7 @@ def _sampled(
     trial: Trial, layout: Layout, draws: int, rng: np.random.Generator, how: tuple[int, int, int]
 ) -> Summary:
     began = time.process_time()
-    chain, acceptance = trial.sample(trial.target.data, draws, rng)
+    chain, acceptance = trial.sample(trial.target.data, draws, rng, borrow=True)
     seconds = time.process_time() - began
     summary = summarise(trial, layout, chain, *how)
     return dataclasses.replace(summary, seconds=seconds, acceptance=acceptance)

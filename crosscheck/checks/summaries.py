@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from crosscheck.adapters import quantities
-from crosscheck.adapters.quantities import as_matrix, length_of
+from crosscheck.adapters.quantities import as_matrix, joined, length_of, side_by_side
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError
 from crosscheck.stats.convergence import Diagnostics, diagnose
 from crosscheck.stats.estimates import Estimates, estimate
-from crosscheck.stats.tally import Grid, Tally, batch_means
+from crosscheck.stats.tally import VALUES_AT_ONCE, Grid, Tally, batch_means, merged, product_means
 
 ALL_PAIRS_UP_TO = 24  # quantities; beyond that, each with its neighbour and its closest partner
 PRODUCT_LIMIT = 2.0  # pilot sds at which the factors of a product are clipped
-VALUES_AT_ONCE = 1_000_000
+FEWEST_DRAWS_AT_ONCE = 256
 OPENING_DRAWS, POINTS = 1_000, 16
 
 
@@ -37,14 +37,15 @@ class Layout:
         """`partners` picks pairs by their correlation, which needs a pilot not used again."""
         rows = length_of(draws)
         own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
-        joint, unconstrained, _ = quantities.joint_quantities(trial, draws, scores=scores)
-        values = np.hstack([as_matrix(own, rows), as_matrix(joint, rows)])
-        if (undefined := np.isnan(as_matrix(own, rows)).mean(axis=0) > 0.5).any():
+        joint, unconstrained = quantities.joint_quantities(trial, draws, scores=scores)[:2]
+        values, count = side_by_side([*own.values(), *joint.values()], rows), len(trial.labels(own))
+        if (undefined := np.isnan(values[:, :count]).mean(axis=0) > 0.5).any():
             raise InputError(f"{trial.labels(own)[undefined.argmax()]} is NaN in most draws")
-        grid, count = Grid.from_pilot(values), len(trial.labels(own))
+        grid = Grid.from_pilot(values)
         score_grid = Grid.from_pilot(as_matrix(unconstrained, rows)) if unconstrained else None
         moving = np.flatnonzero(~grid.constant[:count])
-        pairs = moving[_pairs(_factors(values, grid)[:, moving], partners)]
+        values = grid.bounded(values, PRODUCT_LIMIT)
+        pairs = moving[_pairs(values[:, moving], partners)]
         labels = trial.labels(own) + trial.labels(joint)
         return cls(labels, count, grid, pairs, trial.labels(unconstrained), score_grid)
 
@@ -66,10 +67,6 @@ class Summary:
     @classmethod
     def joined(cls, chains: Sequence["Summary"]) -> "Summary":
         first = chains[0]
-
-        def stacked(parts: list[Arrays]) -> Arrays:
-            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
         return cls(
             {name: Tally.joined([c.tallies[name] for c in chains]) for name in first.tallies},
             first.grid,
@@ -77,7 +74,7 @@ class Summary:
             sum(chain.seconds for chain in chains),
             first.opening,
             first.points,
-            stacked([chain.strays for chain in chains]),
+            joined([chain.strays for chain in chains]),
             {
                 k: float(np.mean([c.acceptance.get(k, np.nan) for c in chains]))
                 for k in first.acceptance
@@ -113,28 +110,35 @@ def summarise(
     opening = {name: values[: OPENING_DRAWS if keep else 1] for name, values in chain.items()}
     own = quantities.parameters(trial, opening) | quantities.user_quantities(trial, opening)
     batches = max(1, min(batches, draws // stride // 4))
-    length = draws // stride // batches
-    used = np.arange(draws)[::-stride][: batches * length][::-1]
-    width = len(layout.labels) + layout.pairs.shape[1] + 2 * len(layout.score_labels)
-    together = max(1, VALUES_AT_ONCE // (width * length))
-    thinning = -(-len(used) // max(keep, 1))
+    width = len(layout.labels) + 2 * len(layout.score_labels)
+    at_once = max(FEWEST_DRAWS_AT_ONCE, VALUES_AT_ONCE // width)
+    parts = -(-(draws // stride // batches) // at_once)  # in which a long batch is tallied
+    length = draws // stride // batches // parts
+    used = range(draws)[::-stride][: batches * parts * length][::-1]
+    step, thinning = at_once // length * length, -(-len(used) // max(keep, 1))
 
     means: dict[str, list[np.ndarray]] = {}
     kept: dict[str, list[np.ndarray]] = {}
     strays = []
-    for start in range(0, len(used), together * length):
-        rows = used[start : start + together * length]
-        groups = _columns(trial, layout, {name: values[rows] for name, values in chain.items()})
-        for name, values in groups.items():
-            grid = layout.grid if name == "values" else None
-            means.setdefault(name, []).append(batch_means(values, len(rows) // length, grid))
-            wanted = slice(-start % thinning, None if keep and name != "products" else 0, thinning)
-            kept.setdefault(name, []).append(values[wanted].copy())
+    for start in range(0, len(used), step):
+        rows = used[start : start + step]
+        part = slice(rows.start, rows.stop, stride)
+        groups = _columns(trial, layout, {n: np.asfortranarray(x[part]) for n, x in chain.items()})
+        wanted = slice(-start % thinning, None if keep else 0, thinning)
+        for name, found in _batch_means(layout, groups, len(rows) // length).items():
+            means.setdefault(name, []).append(found)
+            values = groups[name][wanted] if name in groups else np.empty((0, found.shape[-1]))
+            kept.setdefault(name, []).append(values.copy())
         if means["values"][-1][:, -1, : layout.own].any():
             z, (low, high) = layout.grid.standardise(groups["values"]), layout.grid.cuts[-2:]
-            strays += rows[((z <= low) | (z > high))[:, : layout.own].any(axis=1)].tolist()
+            outside = ((z <= low) | (z > high))[:, : layout.own].any(axis=1)
+            strays += [rows[index] for index in np.flatnonzero(outside)]
     tallies = {
-        name: Tally(np.concatenate(means[name])[None], len(used), np.concatenate(kept[name])[None])
+        name: Tally(
+            merged(np.concatenate(means[name]), parts)[None],
+            len(used),
+            np.concatenate(kept[name])[None],
+        )
         for name in means
     }
     strays = strays[-1:] if len(strays) > len(used) / 500 else []
@@ -153,21 +157,25 @@ def _columns(trial: Trial, layout: Layout, draws: Arrays) -> Arrays:
     rows, scores = length_of(draws), layout.score_grid is not None
     own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
     joint, unconstrained, gradients = quantities.joint_quantities(trial, draws, scores=scores)
-    groups = {"values": np.hstack([as_matrix(own, rows), as_matrix(joint, rows)])}
-    if layout.pairs.size:
-        factors = np.ascontiguousarray(_factors(groups["values"], layout.grid).T)
-        groups["products"] = (factors[layout.pairs[0]] * factors[layout.pairs[1]]).T
+    groups = {"values": side_by_side([*own.values(), *joint.values()], rows)}
     if layout.score_grid is not None:
         # Stein's identity E[f score + f'] = 0, for f = 1 and f = tanh.
         with np.errstate(all="ignore"):
             score = as_matrix(gradients, rows) * layout.score_grid.scale
             bounded = np.tanh(layout.score_grid.standardise(as_matrix(unconstrained, rows)))
-            groups["scores"] = np.hstack([score, bounded * (score - bounded) + 1])
+            groups["scores"] = side_by_side([score, bounded * (score - bounded) + 1], rows)
     return groups
 
 
-def _factors(values: np.ndarray, grid: Grid) -> np.ndarray:
-    return np.clip(np.nan_to_num(grid.standardise(values)), -PRODUCT_LIMIT, PRODUCT_LIMIT)
+def _batch_means(layout: Layout, groups: Arrays, batches: int) -> Arrays:
+    means = {
+        name: batch_means(values, batches, layout.grid if name == "values" else None)
+        for name, values in groups.items()
+    }
+    if layout.pairs.size:
+        factors = layout.grid.bounded(groups["values"], PRODUCT_LIMIT)
+        means["products"] = product_means(factors, layout.pairs, batches)
+    return means
 
 
 def _pairs(factors: np.ndarray, partners: bool) -> np.ndarray:
@@ -176,7 +184,8 @@ def _pairs(factors: np.ndarray, partners: bool) -> np.ndarray:
         return np.array(np.triu_indices(count, 1))
     pairs = [(column, column + 1) for column in range(count - 1)]
     if partners:
-        scaled = (factors - factors.mean(axis=0)) / np.maximum(factors.std(axis=0), 1e-12)
+        scaled = factors - factors.mean(axis=0)
+        scaled /= np.maximum(np.sqrt(np.vecdot(scaled.T, scaled.T)), 1e-12)
         for columns in np.array_split(np.arange(count), -(-count // 500)):
             closeness = np.abs(scaled[:, columns].T @ scaled)
             closeness[np.arange(len(columns)), columns] = 0

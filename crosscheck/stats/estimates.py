@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from crosscheck.stats.tally import MOMENTS, PROBABILITIES, Grid, Tally
+from crosscheck.stats.tally import MOMENTS, PROBABILITIES, Grid, Tally, moments_about
 
 STATISTICS = ("mean", "sd", "IQR", *(f"{100 * p:g}%" for p in PROBABILITIES), "outliers")
 MEAN, SD, IQR = 0, 1, 2
@@ -42,11 +42,9 @@ class Estimates:
 def estimate(tally: Tally, grid: Grid | None) -> Estimates:
     with np.errstate(all="ignore"):
         means = tally.means
-        z, second, third, fourth = np.moveaxis(means[:, :, :MOMENTS], 2, 0)
-        offset = z - z.mean(axis=(0, 1))
-        squares = second + offset**2
+        z = means[:, :, 0]
+        squares, _, fourth = moments_about(means, z.mean(axis=(0, 1)))
         variance = squares.mean(axis=(0, 1))
-        fourth = fourth + 4 * offset * third + 6 * offset**2 * second + offset**4
         kurtosis = fourth.mean(axis=(0, 1)) / variance**2
         series, spread = z[:, :, None], variance[None]
         if grid is not None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 from scipy import stats
 
@@ -18,14 +19,41 @@ def rank_among(truth: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -
 
 def histogram(bins: np.ndarray, count: int) -> np.ndarray:
     """(replicate, quantity) bin numbers as (quantity, bin) counts."""
-    return (bins.T[:, None, :] == np.arange(count)[:, None]).sum(axis=2)
+    cells = bins + count * np.arange(bins.shape[1])
+    return np.bincount(cells.ravel(), minlength=count * bins.shape[1]).reshape(-1, count)
 
 
-def lag_one_correlation(draws: np.ndarray) -> np.ndarray:
-    """Spearman's, of (replicate, draw, quantity) along the draws; 0 where they never change."""
-    centred = stats.rankdata(np.nan_to_num(draws), axis=1) - (draws.shape[1] + 1) / 2
-    lagged = (centred[:, 1:] * centred[:, :-1]).sum(axis=1)
-    return lagged / np.maximum(np.square(centred).sum(axis=1), 1e-9)
+def serial_correlations(draws: np.ndarray) -> np.ndarray:
+    """Of (replicate, draw, quantity) along the draws, as (kind, replicate, quantity).
+
+    The kinds are lags one and two of the ranks, then of their distances from the middle: draws
+    that swing from side to side are no sample of the spread. They are 0 where nothing changes.
+    """
+    centred = _centred_ranks(np.ascontiguousarray(draws.transpose(2, 0, 1), dtype=float))
+    folded = np.abs(centred)
+    folded -= folded.mean(axis=-1, keepdims=True)
+    return np.array(
+        [
+            (np.vecdot(x[..., lag:], x[..., :-lag]) / np.maximum(np.vecdot(x, x), 1e-9)).T
+            for x in (centred, folded)
+            for lag in (1, 2)
+        ]
+    )
+
+
+@numba.njit(cache=True)
+def _centred_ranks(rows: np.ndarray) -> np.ndarray:
+    """Along the last of three axes. In short rows, comparing all pairs is faster than sorting."""
+    ranks = np.empty(rows.shape)
+    for i in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            row, rank = rows[i, j], ranks[i, j]
+            for k in range(len(row)):
+                rank[k] = 0
+            for other in row:
+                for k in range(len(row)):
+                    rank[k] += (0.5 if row[k] > other else 0.0) - (0.5 if row[k] < other else 0.0)
+    return ranks
 
 
 @dataclass(frozen=True)

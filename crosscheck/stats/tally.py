@@ -7,6 +7,7 @@ pilot's quantile, which is a mean like any other, exists for any tail and is exa
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 PROBABILITIES = np.array([0.001, 0.025, 0.25, 0.5, 0.75, 0.975, 0.999])
@@ -14,6 +15,7 @@ SLOPE_HALF_WIDTHS = np.array([0.0008, 0.01, 0.05, 0.05, 0.05, 0.01, 0.0008])
 NORMAL_IQR = 1.349
 MOMENTS = 4  # the first functions: the value, and its powers 2 to 4 about the batch's mean
 LARGEST = 1e60  # keeps fourth powers finite
+VALUES_AT_ONCE = 200_000  # more would fall out of the CPU's cache
 
 
 def is_rounding(span: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -35,7 +37,14 @@ class Grid:
     @classmethod
     def from_pilot(cls, pilot: np.ndarray) -> "Grid":
         """`pilot` is (draw, quantity)."""
-        ordered = np.sort(np.clip(np.nan_to_num(pilot), -LARGEST, LARGEST), axis=0)
+        step = max(1, VALUES_AT_ONCE // len(pilot))
+        parts = [cls._of(pilot[:, i : i + step]) for i in range(0, pilot.shape[1] or 1, step)]
+        return cls(*map(np.hstack, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    @classmethod
+    def _of(cls, pilot: np.ndarray) -> "Grid":
+        ordered = np.nan_to_num(np.asfortranarray(pilot)).clip(-LARGEST, LARGEST)
+        ordered.sort(axis=0)
 
         def quantiles(probabilities: np.ndarray) -> np.ndarray:
             return ordered[(probabilities * (len(ordered) - 1)).round().astype(int)]
@@ -63,9 +72,17 @@ class Grid:
         slopes = np.where(tied, np.sqrt(2 * np.pi), rise / (2 * widths[:, None]) / scale)
         return cls(centre, scale, (cuts - centre) / scale, slopes, tied, two_valued, constant)
 
-    def standardise(self, values: np.ndarray) -> np.ndarray:
+    def standardise(self, values: np.ndarray, limit: float = LARGEST) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.clip((values - self.centre) / self.scale, -LARGEST, LARGEST)
+            z = values - self.centre
+            z /= self.scale
+        return z.clip(-limit, limit, out=z)
+
+    def bounded(self, values: np.ndarray, limit: float) -> np.ndarray:
+        """Standardised and clipped, with 0 for NaN."""
+        z = self.standardise(values, limit)
+        np.copyto(z, 0, where=np.isnan(z))
+        return z
 
 
 @dataclass(frozen=True)
@@ -85,15 +102,90 @@ class Tally:
 
 def batch_means(values: np.ndarray, batches: int, grid: Grid | None) -> np.ndarray:
     """(draw, quantity) as (batch, function, quantity). With no grid, only the moments."""
+    z = _in_batches(values if grid is None else grid.standardise(values), batches)
+    means = _moments(z)
+    if grid is not None:
+        below = _shares_below(z, np.ascontiguousarray(grid.cuts.T))
+        below[..., -2] += 1 - below[..., -1]
+        means = np.concatenate([means, below[..., :-1]], axis=-1)
+    return means.transpose(1, 2, 0)
+
+
+def product_means(factors: np.ndarray, pairs: np.ndarray, batches: int) -> np.ndarray:
+    """As `batch_means` with no grid, for the products of (2, pair) of columns."""
+    means = _product_moments(_in_batches(factors, batches), np.ascontiguousarray(pairs))
+    return means.transpose(1, 2, 0)
+
+
+def merged(means: np.ndarray, parts: int) -> np.ndarray:
+    """Batch means, with each `parts` in a row made into one batch."""
+    means = means.reshape(-1, parts, *means.shape[1:])
     with np.errstate(all="ignore"):
-        z = np.ascontiguousarray((values if grid is None else grid.standardise(values)).T)
-        length = len(values) // batches
-        z = z.reshape(len(z), batches, length)
-        mean = z.mean(axis=2)
-        centred = z - mean[..., None]
-        squares = np.square(centred)
-        sums = [squares.sum(axis=2), np.vecdot(squares, centred), np.vecdot(squares, squares)]
-        if grid is not None:
-            below = [(z <= cut[:, None, None]).sum(axis=2, dtype=np.int32) for cut in grid.cuts]
-            sums += [*below[:-2], below[-2] + (length - below[-1])]
-    return np.stack([mean, *(total / length for total in sums)]).transpose(2, 0, 1)
+        whole = means.mean(axis=1)
+        for power, moment in enumerate(moments_about(means, whole[:, None, 0]), start=1):
+            whole[:, power] = moment.mean(axis=1)
+    return whole
+
+
+def moments_about(means: np.ndarray, centre: np.ndarray) -> list[np.ndarray]:
+    """Powers 2 to 4 about `centre`, for each batch of (..., function, quantity)."""
+    mean, second, third, fourth = np.moveaxis(means[..., :MOMENTS, :], -2, 0)
+    offset = mean - centre
+    return [
+        second + offset**2,
+        third + offset * (3 * second + offset**2),
+        fourth + offset * (4 * third + offset * (6 * second + offset**2)),
+    ]
+
+
+def _in_batches(values: np.ndarray, batches: int) -> np.ndarray:
+    """(quantity, batch, draw)."""
+    return np.ascontiguousarray(values.T, dtype=float).reshape(values.shape[1], batches, -1)
+
+
+@numba.njit(cache=True, fastmath={"reassoc"})  # so that a loop may add several terms at once
+def _moments(z: np.ndarray) -> np.ndarray:
+    means, length = np.empty((z.shape[0], z.shape[1], MOMENTS)), z.shape[2]
+    for column in range(z.shape[0]):
+        for batch in range(z.shape[1]):
+            mean = second = third = fourth = 0.0
+            for i in range(length):
+                mean += z[column, batch, i]
+            mean /= length
+            for i in range(length):
+                centred = z[column, batch, i] - mean
+                square = centred * centred
+                second += square
+                third += square * centred
+                fourth += square * square
+            means[column, batch, 0], means[column, batch, 1] = mean, second / length
+            means[column, batch, 2], means[column, batch, 3] = third / length, fourth / length
+    return means
+
+
+@numba.njit(cache=True)
+def _product_moments(z: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    means = np.empty((pairs.shape[1], z.shape[1], MOMENTS))
+    product = np.empty((1, 1, z.shape[2]))
+    for batch in range(z.shape[1]):
+        for pair in range(pairs.shape[1]):
+            first, second = z[pairs[0, pair], batch], z[pairs[1, pair], batch]
+            for i in range(z.shape[2]):
+                product[0, 0, i] = first[i] * second[i]
+            moments = _moments(product)
+            for power in range(MOMENTS):
+                means[pair, batch, power] = moments[0, 0, power]
+    return means
+
+
+@numba.njit(cache=True)
+def _shares_below(z: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    shares = np.empty((z.shape[0], z.shape[1], cuts.shape[1]))
+    for column in range(z.shape[0]):
+        for batch in range(z.shape[1]):
+            for place in range(cuts.shape[1]):
+                cut, count = cuts[column, place], 0
+                for i in range(z.shape[2]):
+                    count += z[column, batch, i] <= cut
+                shares[column, batch, place] = count / z.shape[2]
+    return shares

@@ -32,6 +32,23 @@ def test_right_samplers_are_calibrated(sampler):
     assert check.details["contraction"]["mu"] == pytest.approx(1 - 1 / (1 + Y.size), abs=0.08)
 
 
+def with_random_signs(data, draws, rng):
+    """Its draws are uncorrelated at every lag, and their distances from the mean are not."""
+    mean = posterior(data)[0]
+    distances = autoregressive(0.95)(data, draws, rng)["mu"] - mean
+    return {"mu": mean + rng.choice([-1, 1], draws) * distances}
+
+
+@pytest.mark.parametrize(
+    ("sampler", "least"),
+    [(autoregressive(-0.7), 7), (autoregressive(0.9j), 12), (with_random_signs, 16)],
+)
+def test_the_thinning_outlasts_swings_from_side_to_side(sampler, least):
+    check = sbc(sampler, replicates=1_000)
+    assert check.verdict == "pass"
+    assert int(re.findall(r"thinned by (\d+)", check.precision)[0]) >= least
+
+
 @pytest.mark.parametrize(
     ("sampler", "words"),
     [

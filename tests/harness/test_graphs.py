@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 
@@ -84,6 +85,49 @@ def test_a_rule_that_is_wrong_is_not_used(monkeypatch):
     x = pt.vector()
     result = Program({"x": x}, {"sums": pt.cumsum(x, axis=0)}, 3)(8, {"x": VALUES})
     np.testing.assert_allclose(result["sums"], VALUES.cumsum(axis=1))
+
+
+def test_steps_that_look_idle_keep_their_shapes_types_and_values():
+    x, n, fixed = pt.vector(), pt.lvector(), pt.vector()
+    outputs = {
+        "broadcast": x.sum() * pt.ones_like(x),
+        "negated": pt.zeros_like(x) - x,
+        "inverted": pt.ones_like(x) / x,
+        "cast": n * 1.0,
+        "chosen": pt.switch(fixed > 9, n, x[0]) + pt.switch(fixed < 9, n, x),
+        "mixed": pt.switch(fixed > 0, x, -x) + pt.switch(x > 9, 1, n[0]),
+        "constant": pt.zeros_like(x) + x.shape[0],
+        "factorials": pt.gammaln(n * 3_000) + pt.gammaln(n + 1),
+    }
+    inputs = {"x": x, "n": n, "fixed": fixed}
+    program = Program(inputs, outputs, 3, {"fixed": VALUES[0]})
+    with without_compiler():
+        expected = pytensor.function(list(inputs.values()), list(outputs.values()))
+    for values in (VALUES, 20 * VALUES[:5]):  # the second runs what was recorded for the first
+        counts = np.arange(values.size).reshape(values.shape)
+        found = program(len(values), {"x": values, "n": counts})
+        for row in range(len(values)):
+            wanted = expected(values[row], counts[row], VALUES[0])
+            for name, value in zip(outputs, wanted, strict=True):
+                np.testing.assert_allclose(found[name][row], value, strict=True)
+
+
+def test_a_shape_that_follows_the_values_is_refused():
+    x = pt.vector()
+    program = Program({"x": x}, {"mean": x[x > 0].mean()}, 3)
+    assert program(1, {"x": np.array([[1.0, 3, -1]])})["mean"] == 2
+    with pytest.raises(ValueError, match="shape"):
+        program(1, {"x": np.array([[1.0, -3, -1]])})
+
+
+def test_a_model_is_read_again_once_its_data_change():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), observed=pm.Data("values", [1.0, 2.0]))
+    first = describe(model)
+    describe(model).data["y"][:] = 0
+    assert describe(model).data["y"].tolist() == [1, 2]
+    model.set_data("values", [1.0, 3.0])
+    assert describe(model).key != first.key
 
 
 def test_a_models_key_follows_its_content():

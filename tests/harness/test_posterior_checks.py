@@ -95,6 +95,17 @@ def test_a_slow_right_sampler_is_run_longer_and_passes():
     assert report.run.subjects[0].sides["subject"].draws > 400_000
 
 
+@pytest.mark.parametrize("correlation", [-0.7, -0.95, 0.9j])
+def test_an_overrelaxed_sampler_passes_unless_it_is_wrong(correlation):
+    right = autoregressive(correlation)
+    assert check_normal(right, checks=POSTERIOR).verdict == "pass"
+
+    def shifted(data, draws, rng):
+        return {"mu": right(data, draws, rng)["mu"] + 0.1 * posterior(data)[1]}
+
+    assert result(check_normal(shifted, checks=POSTERIOR), "agreement").verdict == "fail"
+
+
 def test_bad_mixing_is_inconclusive_and_says_what_to_change():
     report = check_normal(autoregressive(0.9999), max_draws=40_000)
     assert report.verdict == "inconclusive"

@@ -10,9 +10,9 @@ from crosscheck.stats.betting import BETS, PairedSums
 from crosscheck.stats.contrast import Contrast, Evidence
 from crosscheck.stats.convergence import diagnose
 from crosscheck.stats.estimates import MEAN, SD, estimate
-from crosscheck.stats.ranks import Uniformity, histogram, rank_among
+from crosscheck.stats.ranks import Uniformity, histogram, rank_among, serial_correlations
 from crosscheck.stats.tails import choose_measures, pareto_shape
-from crosscheck.stats.tally import Grid, Tally, batch_means
+from crosscheck.stats.tally import Grid, Tally, batch_means, merged, product_means
 
 seeded = settings(derandomize=True, max_examples=20, deadline=None, database=None)
 
@@ -49,7 +49,30 @@ def test_batches_give_the_moments_of_the_whole():
     np.testing.assert_allclose(found.kurtosis, stats.kurtosis(flat, fisher=False), rtol=1e-5)
 
 
-@pytest.mark.parametrize("correlation", [0.0, 0.9, 0.99])
+def test_a_batch_may_be_tallied_in_parts():
+    draws, grid = varied(0)[0], Grid.from_pilot(varied(1)[0])
+    np.testing.assert_allclose(merged(batch_means(draws, 32, grid), 8), batch_means(draws, 4, grid))
+
+
+def test_products_are_tallied_like_any_other_column():
+    draws, pairs = varied(0)[0], np.array([[0, 0, 3], [1, 2, 1]])
+    expected = batch_means(draws[:, pairs[0]] * draws[:, pairs[1]], 4, None)
+    np.testing.assert_allclose(product_means(draws, pairs, 4), expected)
+
+
+def test_serial_correlations_are_those_of_ranks_and_of_folded_ranks():
+    draws = varied(0)[:, :63]
+    ranks = stats.rankdata(draws, axis=1) - 32
+    for found, series in zip(
+        np.split(serial_correlations(draws), 2), (ranks, abs(ranks)), strict=True
+    ):
+        series = series - series.mean(axis=1, keepdims=True)
+        for lag in (1, 2):
+            lagged = (series[:, lag:] * series[:, :-lag]).sum(axis=1)
+            np.testing.assert_allclose(found[lag - 1], lagged / (series**2).sum(axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize("correlation", [-0.7, 0.0, 0.9, 0.99])
 def test_errors_follow_the_autocorrelation(correlation):
     draws = slow_chains(np.random.default_rng(0), correlation, (4, 8_192, 100))
     tau = estimates_of(draws, Grid.from_pilot(draws[0])).tau[MEAN].mean()
@@ -57,9 +80,10 @@ def test_errors_follow_the_autocorrelation(correlation):
 
 
 @pytest.mark.parametrize("shape", [stats.norm(), stats.gamma(0.3), stats.t(3), stats.poisson(0.05)])
-def test_p_values_of_equal_distributions_are_not_too_small(shape):
+@pytest.mark.parametrize("correlation", [0.8, -0.7])
+def test_p_values_of_equal_distributions_are_not_too_small(shape, correlation):
     rng = np.random.default_rng(1)
-    ours = shape.ppf(stats.norm.cdf(slow_chains(rng, 0.8, (4, 1_024, 100))))
+    ours = shape.ppf(stats.norm.cdf(slow_chains(rng, correlation, (4, 1_024, 100))))
     contrast = contrast_of(ours, shape.rvs((4, 4_096, 100), random_state=rng))
     assert (contrast.p_value[contrast.tested] < 0.01).mean() < 0.02
 
