@@ -24,6 +24,7 @@ from crosscheck.results import CheckResult, SubjectResult
 from crosscheck.runner.cluster import connect
 from crosscheck.runner.journal import Journal
 from crosscheck.runner.scheduling import Placement, place
+from crosscheck.runner.workers import import_checks
 from crosscheck.settings import DEFAULT_ALPHA, resolve
 
 if TYPE_CHECKING:
@@ -144,6 +145,7 @@ class _Command:
     def _check_and_save(self, placement: Placement) -> int:
         run = None
         try:
+            import_checks()
             from crosscheck.runner.runs import Run
             from crosscheck.runner.work import Scheduler
 

@@ -32,6 +32,7 @@ from crosscheck.checks.two_sample import check_two_sample
 from crosscheck.draws import Draws
 from crosscheck.errors import Frozen, InputError, NotApplicable, SubjectFault, WorkLost
 from crosscheck.results import CheckResult, Finding, SubjectResult
+from crosscheck.runner.ahead import Ahead
 from crosscheck.runner.plan import Plan
 from crosscheck.runner.work import Scheduler, SubjectWork
 from crosscheck.settings import CHECKS
@@ -39,6 +40,8 @@ from crosscheck.settings import CHECKS
 OF_THE_POSTERIOR = ("convergence", "agreement", "exact", "published", "score")
 BY_SIMULATION = ("sbc", "posterior_sbc", "reference_sbc", "invariance", "two_sample", "rank")
 WARM_STARTS = 256
+
+Outcome = tuple[CheckResult, Fits | None]
 
 
 class SubjectRun:
@@ -60,7 +63,8 @@ class SubjectRun:
         self.lost = False  # whether a second try might end otherwise
         self._checks: dict[str, CheckResult] = {}
         self._reference: Reference | None = None
-        self._calibration: Context | None = None
+        self._calibration: Trial | None = None
+        self._ahead: dict[str, Ahead[Outcome]] = {}
         self._unjudged: list[Finding] = []
 
     def run(self) -> None:
@@ -74,6 +78,8 @@ class SubjectRun:
             raise
         finally:
             self.work.abandon()
+            while self._ahead:
+                self._ahead.popitem()[1].drop()
             order = (*CHECKS, "run")
             self.result.checks = sorted(self._checks.values(), key=lambda c: order.index(c.name))
             self.result.seconds = time.perf_counter() - began
@@ -85,22 +91,50 @@ class SubjectRun:
             if "sanity" in selected:
                 self._add(self._sanity())
         if not self._broken and set(selected) & set(OF_THE_POSTERIOR):
+            self._run_ahead()
             with self._guarded("sanity"):
                 self._posterior()
         for name in selected:
             if name not in self._checks and self._broken:
                 self._add(CheckResult(name, "skipped", "the draws are not fit to be judged"))
             elif name in BY_SIMULATION:
+                self._run_ahead()
                 with self._guarded(name):
-                    self._add(self._by_simulation(name))
+                    self._take_turn(name)
         self._note_unjudged()
+
+    def _run_ahead(self) -> None:
+        """Starts the checks that need nothing from PyMC's fit of the observed data."""
+        if not self.work.has_spare_workers or self.plan.draws is not None:
+            return
+        for name in self.settings.checks:
+            waiting = name not in self._checks and name not in self._ahead
+            if waiting and name in BY_SIMULATION and name != "posterior_sbc":
+                check = partial(self._by_simulation, name, self._suspected)
+                self._ahead[name] = Ahead(self.work, check)
+
+    def _take_turn(self, name: str) -> None:
+        if name in self._ahead:
+            result, fits = self._ahead[name].result()
+        else:
+            result, fits = self._by_simulation(name, self._suspected, self.work)
+        if name == "sbc":
+            self.fits = fits
+        self._add(self._unless_multimodal(result) if name in ("sbc", "posterior_sbc") else result)
+
+    @property
+    def _suspected(self) -> bool:
+        return any(result.verdict == "fail" for result in self._checks.values())
 
     @property
     def _broken(self) -> bool:
         return "sanity" in self._checks and self._checks["sanity"].verdict == "fail"
 
     def _add(self, *results: CheckResult) -> None:
+        suspected = self._suspected
         self._checks |= {result.name: result for result in results}
+        if self._suspected != suspected and "invariance" in self._ahead:
+            self._ahead.pop("invariance").drop()  # it must begin again, now to locate a fault
 
     @contextlib.contextmanager
     def _guarded(self, check: str) -> Iterator[None]:
@@ -135,7 +169,7 @@ class SubjectRun:
         plan, probe = self.plan, b""
         hints = plan.draws.notes if plan.draws is not None else []
         if plan.draws is None:
-            trial, hints, probe = self._preflight(plan.trial)
+            trial, hints, probe = self._preflight(plan.trial, self.context)
             self.context = dataclasses.replace(self.context, trial=trial)
             if trial.parcel.travels:  # what the code does, too: its files miss a closure's values
                 digest = hashlib.blake2b(plan.fingerprint.encode() + probe, digest_size=16)
@@ -146,8 +180,8 @@ class SubjectRun:
             names = trial.missing if trial.model else plan.unshared
             self._unjudged += [Finding(name, "skipped", why) for name in names]
 
-    def _preflight(self, trial: Trial) -> tuple[Trial, list[str], bytes]:
-        settled, hints, probe = self.context.one(
+    def _preflight(self, trial: Trial, context: Context) -> tuple[Trial, list[str], bytes]:
+        settled, hints, probe = context.one(
             "first call", partial(preflight, trial, self.settings.variables)
         )
         return trial.sharing(*settled), hints, probe
@@ -239,7 +273,7 @@ class SubjectRun:
         self._unjudged += [Finding(name, "skipped", why) for name in lacking]
         return dataclasses.replace(self.context, trial=trial.sharing(shared, judged, trial.implied))
 
-    def _by_simulation(self, check: str) -> CheckResult:
+    def _by_simulation(self, check: str, suspected: bool, work: SubjectWork) -> Outcome:
         plan, settings = self.plan, self.settings
         if plan.draws is not None:
             raise NotApplicable("it needs a sampler that can be run again, not draws")
@@ -247,39 +281,35 @@ class SubjectRun:
             return self._posterior_sbc()
         if check in ("invariance", "two_sample", "rank") and not plan.trials[-1].code.blocks:
             raise NotApplicable("it needs a kernel: see `check_kernel`")
-        context = self._calibrating()
+        context = self._calibrating(dataclasses.replace(self.context, work=work))
         if check == "sbc":
-            result, self.fits = calibrate(
-                context, check, settings.sbc_replicates, settings.alpha_for(check)
-            )
-            return self._unless_multimodal(result)
+            return calibrate(context, check, settings.sbc_replicates, settings.alpha_for(check))
         if check == "reference_sbc":
-            return calibrate_reference(context)
+            return calibrate_reference(context), None
         if check == "invariance":
-            suspected = any(result.verdict == "fail" for result in self._checks.values())
-            return check_invariance(context, plan.standalone, suspected)
+            return check_invariance(context, plan.standalone, suspected), None
         if check == "two_sample":
-            return check_two_sample(context)
-        return check_rank(context, plan.reversible)
+            return check_two_sample(context), None
+        return check_rank(context, plan.reversible), None
 
-    def _calibrating(self) -> Context:
+    def _calibrating(self, context: Context) -> Context:
+        """Checks that start together each do this: it is short, and none waits for another."""
         if self._calibration is None:
-            trial = self.context.trial
+            trial = context.trial
             if self.plan.calibration is not None:
-                trial = self._preflight(self.plan.calibration)[0]
-            self.context.one("prior predictive", partial(require_usable_prior, trial))
-            self._calibration = dataclasses.replace(self.context, trial=trial)
-        return self._calibration
+                trial = self._preflight(self.plan.calibration, context)[0]
+            context.one("prior predictive", partial(require_usable_prior, trial))
+            self._calibration = trial
+        return dataclasses.replace(context, trial=self._calibration)
 
-    def _posterior_sbc(self) -> CheckResult:
+    def _posterior_sbc(self) -> Outcome:
         trial, settings = self.context.trial, self.settings
         if trial.code.augment is None:
             raise NotApplicable("it needs `augment`, to join new data to the observed data")
         if not trial.target.observed:
             raise NotApplicable("the model has no observed variable")
         alpha, truths = settings.alpha_for("posterior_sbc"), self._pymc().independent_draws
-        result, _ = calibrate(self.context, "posterior_sbc", settings.sbc_replicates, alpha, truths)
-        return self._unless_multimodal(result)
+        return calibrate(self.context, "posterior_sbc", settings.sbc_replicates, alpha, truths)
 
     def _unless_multimodal(self, result: CheckResult) -> CheckResult:
         """Ranks cannot tell a chain that stays in one mode from a wrong one."""

@@ -6,6 +6,7 @@ import itertools
 import os
 import platform
 import queue
+import statistics
 import threading
 import time
 import uuid
@@ -28,7 +29,7 @@ from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
 from crosscheck.reporting.wording import printable
 from crosscheck.runner.cluster import run_pickled
 from crosscheck.runner.scheduling import Placement
-from crosscheck.runner.workers import POLL_SECONDS, timed_out
+from crosscheck.runner.workers import POLL_SECONDS, Demand, timed_out
 
 T = TypeVar("T")
 TASKS_AHEAD = 4  # for each worker; more would only hold results in memory
@@ -87,9 +88,9 @@ class Scheduler:
             if self.interrupted:
                 raise KeyboardInterrupt from None
 
-    def submit(self, task: Callable[[], T], stays: bool, unwanted: threading.Event) -> Future[T]:
+    def submit(self, task: Callable[[], T], stays: bool, demand: Demand) -> Future[T]:
         """A task that `stays` waits for `serve`, whose thread is the one that hears Ctrl-C."""
-        if self.stopped.is_set():
+        if self.stopped.is_set() or demand.withdrawn:
             raise WorkLost("interrupted")
         if stays:
             future: Future[T] = Future()
@@ -98,7 +99,7 @@ class Scheduler:
         sent = partial(_run_sent, task, self._origin)
         try:
             if self.workers is not None:
-                return self.workers.submit(sent, self.timeout, unwanted)
+                return self.workers.submit(sent, self.timeout, demand)
             return self.executor.submit(run_pickled, cloudpickle.dumps(sent))
         except Exception as error:
             closed = f"the workers take no more tasks ({error})"
@@ -146,38 +147,50 @@ class SubjectWork:
         self.scheduler, self.name = scheduler, name
         self._stays = self._tried = False
         self._started: list[collections.deque[Future[Any]]] = []
-        self._unwanted = threading.Event()
+        self.demand = Demand()
         if in_process and not scheduler.in_process:
             self._stay("it cannot be pickled")
+
+    @property
+    def has_spare_workers(self) -> bool:
+        """An executor cannot put one task before another, nor keep a crash to the task at fault."""
+        return self.scheduler.workers is not None and self.scheduler.jobs > 1 and not self._stays
+
+    def spare(self) -> "SubjectWork":
+        """Another view, after the first call, whose tasks give way to all others."""
+        work = SubjectWork(self.scheduler, self.name, in_process=False)
+        work._tried = work.demand.spare = True
+        return work
 
     def run(
         self, label: str, tasks: Sequence[Callable[[], T]], cpu_seconds: float = 0
     ) -> Iterator[T]:
         scheduler, text = self.scheduler, printable(f"{self.name}: {label}")
-        seconds = cpu_seconds / (1 if self._stays else min(scheduler.jobs, len(tasks) or 1))
+        seconds = cpu_seconds / self._workers_for(len(tasks))
         if foretold := seconds > LONG_WAIT:
             text += f", {_about(seconds)}"
             if scheduler.progress.disable:
                 scheduler.say(text)
+        timed = [partial(_timed, task) for task in tasks]
         if scheduler.in_process:
-            results: Iterator[T] = map(scheduler.run_here, tasks)
+            results: Iterator[tuple[T, float]] = map(scheduler.run_here, timed)
         elif len(tasks) == 1 and not (self._tried or self._stays):
-            results = self._first_result(tasks[0])
+            results = self._first_result(timed[0])
         else:
-            results = self._results(tasks)
+            results = self._results(timed)
         self._tried = True
         return self._shown(text, len(tasks), results, foretold)
 
     def abandon(self) -> None:
         """Drops what was queued by a check that has since been decided."""
-        self._unwanted.set()
+        self.demand.withdrawn = True
         for future in itertools.chain.from_iterable(self._started):
             future.cancel()
-        self._started, self._unwanted = [], threading.Event()
+        self._started, self.demand = [], Demand()
 
     def _results(self, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
         scheduler, waiting, stays = self.scheduler, iter(tasks), self._stays
-        submit = partial(scheduler.submit, stays=stays, unwanted=self._unwanted)
+        submit = partial(scheduler.submit, stays=stays, demand=self.demand)
         ahead = 1 if stays else TASKS_AHEAD * scheduler.jobs
         running = collections.deque(map(submit, itertools.islice(waiting, ahead)))
         self._started = [*filter(None, self._started), running]
@@ -200,7 +213,7 @@ class SubjectWork:
         except (WorkLost, InputError, NotApplicable):
             raise
         except Exception as error:
-            result = self.scheduler.wait(self.scheduler.submit(task, True, self._unwanted), True)
+            result = self.scheduler.wait(self.scheduler.submit(task, True, self.demand), True)
             cause = error.reason if isinstance(error, SubjectFault) else repr(error)
             self._stay(f"its copy fails in a worker ({cause[:120]})")
         yield result
@@ -209,21 +222,33 @@ class SubjectWork:
         self._stays = True
         self.scheduler.say(f"{self.name} runs in this process, with no time-out: {why}")
 
-    def _shown(self, text: str, total: int, results: Iterator[T], foretold: bool) -> Iterator[T]:
-        progress, jobs = self.scheduler.progress, self.scheduler.jobs
+    def _workers_for(self, tasks: int) -> int:
+        return 1 if self._stays else min(self.scheduler.jobs, tasks or 1)
+
+    def _shown(
+        self, text: str, total: int, results: Iterator[tuple[T, float]], foretold: bool
+    ) -> Iterator[T]:
+        """The forecast is from the tasks' own times, which leave out their wait behind others."""
+        progress, workers = self.scheduler.progress, self._workers_for(total)
         bar = progress.add_task(text, total=total)
+        # Enough that their median is not that of the first tasks, which may include compiling.
+        recent: collections.deque[float] = collections.deque(maxlen=3 * workers)
         try:
-            for done, result in enumerate(results, 1):
+            for done, (result, seconds) in enumerate(results, 1):
                 progress.advance(bar)
-                if done <= jobs:  # each worker's first task may include compiling
-                    began = time.monotonic()
-                elif done >= 3 * jobs and progress.disable and not foretold:
-                    left = (time.monotonic() - began) / (done - jobs) * (total - done)
+                recent.append(seconds)
+                if len(recent) == recent.maxlen and progress.disable and not foretold:
+                    left = statistics.median(recent) * (total - done) / workers
                     if foretold := left > LONG_WAIT:
                         self.scheduler.say(f"{text}, {_about(left)} more")
                 yield result
         finally:
             progress.remove_task(bar)
+
+
+def _timed(task: Callable[[], T]) -> tuple[T, float]:
+    began = time.monotonic()
+    return task(), time.monotonic() - began
 
 
 def _about(seconds: float) -> str:

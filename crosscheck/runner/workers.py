@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import math
 import multiprocessing.resource_tracker
 import os
@@ -12,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import loky
@@ -35,10 +37,28 @@ def timed_out(timeout: float) -> WorkLost:
     return WorkLost(f"a task ran past the time-out of {timeout:g} s: it may hang")
 
 
+@dataclass
+class Demand:
+    """How much some tasks are wanted. It may change while they wait or run."""
+
+    spare: bool = False  # they run only when no other task waits
+    withdrawn: bool = False
+
+
+@dataclass(eq=False)
+class _Job:
+    task: Callable[[], Any]
+    timeout: float
+    demand: Demand
+    future: Future[Any]
+
+
 class LocalWorkers:
     def __init__(self, jobs: int) -> None:
         self.jobs, self.closed = jobs, False
         self._slots = [_Slot() for _ in range(jobs)]
+        self._waiting: list[_Job] = []
+        self._lock = threading.Lock()
         self._idle: queue.LifoQueue[_Slot] = queue.LifoQueue()
         for slot in self._slots:
             self._idle.put(slot)
@@ -48,25 +68,42 @@ class LocalWorkers:
         # Hooks of `atexit` come too late, after those of the pools have waited for every task.
         threading._register_atexit(self.close)  # type: ignore[attr-defined]
 
-    def submit(self, task: Callable[[], T], timeout: float, unwanted: threading.Event) -> Future[T]:
-        return self._threads.submit(self._run, task, timeout, unwanted)
+    def submit(self, task: Callable[[], T], timeout: float, demand: Demand) -> Future[T]:
+        job = _Job(task, timeout, demand, Future())
+        with self._lock:
+            self._threads.submit(self._run_next)
+            self._waiting.append(job)
+        return job.future
 
     def close(self) -> None:
         self.closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            for job in self._waiting:
+                job.future.cancel()
         for slot in self._slots:
             slot.kill(for_good=True)
 
-    def _run(self, task: Callable[[], T], timeout: float, unwanted: threading.Event) -> T:
+    def _run_next(self) -> None:
+        with self._lock:
+            job = min(self._waiting, key=lambda each: each.demand.spare)
+            self._waiting.remove(job)
+        if job.future.set_running_or_notify_cancel():
+            try:
+                job.future.set_result(self._run(job.task, job.timeout, job.demand))
+            except BaseException as error:
+                job.future.set_exception(error)
+
+    def _run(self, task: Callable[[], T], timeout: float, demand: Demand) -> T:
         slot = self._idle.get()
         try:
             pool = slot.ready()
-            if unwanted.is_set():
+            if demand.withdrawn:
                 raise WorkLost("interrupted")
             future = pool.submit(_as_in_parent, task, os.getcwd(), sys.path, dict(os.environ))
             deadline = time.monotonic() + timeout
             while not wait([future], POLL_SECONDS).done:
-                grace = GRACE_SECONDS if unwanted.is_set() else math.inf
+                grace = GRACE_SECONDS if demand.withdrawn else math.inf
                 deadline = min(deadline, time.monotonic() + grace)
                 if time.monotonic() > deadline or self.closed:
                     slot.kill()
@@ -106,7 +143,7 @@ class _Slot:
                 1, initializer=_prepare, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
             )
             # At first, while the parent is busy with its own imports.
-            return self._pool, self._pool.submit(_import_checks)
+            return self._pool, self._pool.submit(import_checks)
 
     def ready(self) -> Any:
         """A pool whose worker answers, so that no task is blamed for a start or an idle death."""
@@ -166,8 +203,15 @@ def _prepare(parent: int) -> None:
     threading.Thread(target=die_with_parent, daemon=True).start()
 
 
-def _import_checks() -> None:
-    import crosscheck.runner.subject  # noqa: F401
+def import_checks() -> None:
+    """For a process of our own. The collector need never search the million objects made here."""
+    if "crosscheck.runner.subject" not in sys.modules:
+        gc.disable()
+        try:
+            import crosscheck.runner.subject  # noqa: F401
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 _inherited: dict[str, str] = {}

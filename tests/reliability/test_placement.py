@@ -152,14 +152,13 @@ def test_the_command_sees_an_edit_to_a_helper(folder):
 
 
 SCRIPT = """
-import threading
 import crosscheck as cc
-from crosscheck.runner.workers import shared_workers
+from crosscheck.runner.workers import Demand, shared_workers
 from problems import HERE, hang, model, sampler
 
 print("started")
 print(cc.check_sampler(sampler, model, jobs=1, timeout=200, checks=["sanity"]).findings.verdict[0])
-shared_workers(1).submit(hang, 10_000, threading.Event())  # as a decided check may leave behind
+shared_workers(1).submit(hang, 10_000, Demand())  # as a decided check may leave behind
 while not any(HERE.glob("hung-*")):
     pass
 """
