@@ -1,6 +1,6 @@
 """What every check is given."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -15,9 +15,16 @@ T = TypeVar("T")
 
 class Work(Protocol):
     def run(
-        self, label: str, tasks: Sequence[Callable[[], T]], cpu_seconds: float = 0
+        self,
+        label: str,
+        tasks: Sequence[Callable[[], T]],
+        cpu_seconds: float = 0,
+        compiles: Hashable = None,
     ) -> Iterator[T]:
-        """Starts the tasks and yields their results in order. `cpu_seconds` is a forecast."""
+        """Starts the tasks and yields their results in order. `cpu_seconds` is a forecast.
+
+        `compiles` names what the tasks compile, so that they can go to workers that have done so.
+        """
 
 
 @dataclass(frozen=True)

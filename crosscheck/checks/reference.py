@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -30,6 +31,7 @@ from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
 from crosscheck.seeds import stream
 from crosscheck.settings import default_budget
 
+T = TypeVar("T")
 CHAINS = 8  # at least; two equal modes escape them once in 128
 CHAIN_AT_TENTH_OF_SD, PILOT_CHAIN, SCOUT_CHAIN = 8_192, 1_024, 200
 MOST_VALUES_A_CHAIN = 4_000_000
@@ -106,15 +108,15 @@ class Reference:
             length = min(self._length, CHAIN_AT_TENTH_OF_SD)
             chains = range(-(-count * THINNING // length))
             tasks = [partial(_thinned, self._fit(length, role, chain)) for chain in chains]
-            parts = list(self.context.work.run("PyMC's draws", tasks))
+            parts = list(self._fitting("PyMC's draws", tasks))
         return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
 
     def _tune(self) -> list[Fit]:
         prepare = partial(first_tuning, self.trial, self._seed("scout"), self.context.cache)
-        self._tuning, self._spread_starts = self.context.one("compiling PyMC's fit", prepare)
+        ((self._tuning, self._spread_starts),) = self._fitting("compiling PyMC's fit", [prepare])
         while True:
             tasks = [self._fit(PILOT_CHAIN, "pilot", chain) for chain in range(CHAINS)]
-            fits = list(self.context.work.run("PyMC's pilot", tasks))
+            fits = list(self._fitting("PyMC's pilot", tasks))
             count, draws = sum(each.divergences for each in fits), CHAINS * PILOT_CHAIN
             if count and self._raise_target():
                 continue
@@ -155,7 +157,10 @@ class Reference:
             )
             for chain in range(len(self._chains), wanted)
         ]
-        return self.context.work.run(f"{wanted * self._length:,} draws by PyMC", tasks)
+        return self._fitting(f"{wanted * self._length:,} draws by PyMC", tasks)
+
+    def _fitting(self, label: str, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
+        return self.context.work.run(label, tasks, compiles=self.trial.target.key)
 
     def _fit(
         self, draws: int, role: object, chain: int, starts: Arrays | None = None

@@ -10,7 +10,7 @@ import statistics
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from dataclasses import dataclass
 from functools import cache, partial
@@ -28,8 +28,9 @@ from crosscheck.adapters.parcel import forget_edited_modules
 from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
 from crosscheck.reporting.wording import printable
 from crosscheck.runner.cluster import run_pickled
+from crosscheck.runner.rota import Demand, Stage
 from crosscheck.runner.scheduling import Placement
-from crosscheck.runner.workers import POLL_SECONDS, Demand, timed_out
+from crosscheck.runner.workers import POLL_SECONDS, timed_out
 
 T = TypeVar("T")
 TASKS_AHEAD = 4  # for each worker; more would only hold results in memory
@@ -88,9 +89,9 @@ class Scheduler:
             if self.interrupted:
                 raise KeyboardInterrupt from None
 
-    def submit(self, task: Callable[[], T], stays: bool, demand: Demand) -> Future[T]:
+    def submit(self, task: Callable[[], T], stays: bool, stage: Stage) -> Future[T]:
         """A task that `stays` waits for `serve`, whose thread is the one that hears Ctrl-C."""
-        if self.stopped.is_set() or demand.withdrawn:
+        if self.stopped.is_set() or stage.demand.withdrawn:
             raise WorkLost("interrupted")
         if stays:
             future: Future[T] = Future()
@@ -99,7 +100,7 @@ class Scheduler:
         sent = partial(_run_sent, task, self._origin)
         try:
             if self.workers is not None:
-                return self.workers.submit(sent, self.timeout, demand)
+                return self.workers.submit(sent, self.timeout, stage)
             return self.executor.submit(run_pickled, cloudpickle.dumps(sent))
         except Exception as error:
             closed = f"the workers take no more tasks ({error})"
@@ -163,7 +164,11 @@ class SubjectWork:
         return work
 
     def run(
-        self, label: str, tasks: Sequence[Callable[[], T]], cpu_seconds: float = 0
+        self,
+        label: str,
+        tasks: Sequence[Callable[[], T]],
+        cpu_seconds: float = 0,
+        compiles: Hashable = None,
     ) -> Iterator[T]:
         scheduler, text = self.scheduler, printable(f"{self.name}: {label}")
         seconds = cpu_seconds / self._workers_for(len(tasks))
@@ -177,7 +182,7 @@ class SubjectWork:
         elif len(tasks) == 1 and not (self._tried or self._stays):
             results = self._first_result(timed[0])
         else:
-            results = self._results(timed)
+            results = self._results(timed, compiles)
         self._tried = True
         return self._shown(text, len(tasks), results, foretold)
 
@@ -188,9 +193,10 @@ class SubjectWork:
             future.cancel()
         self._started, self.demand = [], Demand()
 
-    def _results(self, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
+    def _results(self, tasks: Sequence[Callable[[], T]], compiles: Hashable = None) -> Iterator[T]:
         scheduler, waiting, stays = self.scheduler, iter(tasks), self._stays
-        submit = partial(scheduler.submit, stays=stays, demand=self.demand)
+        stage = Stage(self.demand, len(tasks), compiles)
+        submit = partial(scheduler.submit, stays=stays, stage=stage)
         ahead = 1 if stays else TASKS_AHEAD * scheduler.jobs
         running = collections.deque(map(submit, itertools.islice(waiting, ahead)))
         self._started = [*filter(None, self._started), running]
@@ -213,7 +219,8 @@ class SubjectWork:
         except (WorkLost, InputError, NotApplicable):
             raise
         except Exception as error:
-            result = self.scheduler.wait(self.scheduler.submit(task, True, self.demand), True)
+            here = self.scheduler.submit(task, True, Stage(self.demand))
+            result = self.scheduler.wait(here, True)
             cause = error.reason if isinstance(error, SubjectFault) else repr(error)
             self._stay(f"its copy fails in a worker ({cause[:120]})")
         yield result

@@ -6,14 +6,13 @@ import gc
 import math
 import multiprocessing.resource_tracker
 import os
-import queue
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import loky
@@ -21,6 +20,7 @@ import loky.backend.resource_tracker
 from loky.process_executor import BrokenProcessPool, ShutdownExecutorError, TerminatedWorkerError
 
 from crosscheck.errors import WorkLost
+from crosscheck.runner.rota import Job, Rota, Stage
 
 T = TypeVar("T")
 WORKER_ENVIRONMENT = {
@@ -37,72 +37,66 @@ def timed_out(timeout: float) -> WorkLost:
     return WorkLost(f"a task ran past the time-out of {timeout:g} s: it may hang")
 
 
-@dataclass
-class Demand:
-    """How much some tasks are wanted. It may change while they wait or run."""
-
-    spare: bool = False  # they run only when no other task waits
-    withdrawn: bool = False
-
-
-@dataclass(eq=False)
-class _Job:
-    task: Callable[[], Any]
-    timeout: float
-    demand: Demand
-    future: Future[Any]
-
-
 class LocalWorkers:
     def __init__(self, jobs: int) -> None:
         self.jobs, self.closed = jobs, False
         self._slots = [_Slot() for _ in range(jobs)]
-        self._waiting: list[_Job] = []
-        self._lock = threading.Lock()
-        self._idle: queue.LifoQueue[_Slot] = queue.LifoQueue()
-        for slot in self._slots:
-            self._idle.put(slot)
+        self._rota, self._lock = Rota(jobs), threading.Lock()
         # Only these threads start workers: Linux ends a worker with the thread that started it.
         self._threads = ThreadPoolExecutor(jobs, "crosscheck-worker", _block_interrupts)
         list(self._threads.map(_Slot.start, self._slots))
         # Hooks of `atexit` come too late, after those of the pools have waited for every task.
         threading._register_atexit(self.close)  # type: ignore[attr-defined]
 
-    def submit(self, task: Callable[[], T], timeout: float, demand: Demand) -> Future[T]:
-        job = _Job(task, timeout, demand, Future())
+    def submit(self, task: Callable[[], T], timeout: float, stage: Stage) -> Future[T]:
+        job = Job(task, timeout, stage)
         with self._lock:
-            self._threads.submit(self._run_next)
-            self._waiting.append(job)
+            if self.closed:
+                raise RuntimeError("they were shut down")
+            self._rota.waiting.append(job)
+        self._dispatch()
         return job.future
 
     def close(self) -> None:
-        self.closed = True
-        self._threads.shutdown(wait=False, cancel_futures=True)
         with self._lock:
-            for job in self._waiting:
-                job.future.cancel()
+            self.closed = True
+            while self._rota.waiting:
+                self._rota.waiting.pop().future.cancel()
+        self._threads.shutdown(wait=False)
         for slot in self._slots:
             slot.kill(for_good=True)
 
-    def _run_next(self) -> None:
+    def _dispatch(self) -> None:
         with self._lock:
-            job = min(self._waiting, key=lambda each: each.demand.spare)
-            self._waiting.remove(job)
+            while assigned := self._rota.assign(time.monotonic()):
+                self._threads.submit(self._serve, *assigned)
+
+    def _serve(self, worker: int, job: Job) -> None:
+        slot, settle = self._slots[worker], None
         if job.future.set_running_or_notify_cancel():
             try:
-                job.future.set_result(self._run(job.task, job.timeout, job.demand))
+                settle = partial(job.future.set_result, self._run(slot, job))
             except BaseException as error:
-                job.future.set_exception(error)
+                settle = partial(job.future.set_exception, error)
+        # The worker is free before the result is known, so that it gets the task that follows.
+        with self._lock:
+            self._rota.finish(worker, time.monotonic())
+            if not slot.alive:
+                self._rota.forget(worker)
+        if settle is not None:
+            settle()
+        self._dispatch()
 
-    def _run(self, task: Callable[[], T], timeout: float, demand: Demand) -> T:
-        slot = self._idle.get()
+    def _run(self, slot: "_Slot", job: Job) -> Any:
+        timeout, demand = job.timeout, job.stage.demand
         try:
             pool = slot.ready()
             if demand.withdrawn:
                 raise WorkLost("interrupted")
-            future = pool.submit(_as_in_parent, task, os.getcwd(), sys.path, dict(os.environ))
+            future = pool.submit(_as_in_parent, job.task, os.getcwd(), sys.path, dict(os.environ))
             deadline = time.monotonic() + timeout
             while not wait([future], POLL_SECONDS).done:
+                self._dispatch()  # time alone can make a waiting task worth starting
                 grace = GRACE_SECONDS if demand.withdrawn else math.inf
                 deadline = min(deadline, time.monotonic() + grace)
                 if time.monotonic() > deadline or self.closed:
@@ -119,8 +113,6 @@ class LocalWorkers:
             if any(name in how for name in _KILLED_FROM_OUTSIDE):
                 raise WorkLost(f"a worker was killed ({how}), perhaps for want of memory") from None
             raise WorkLost(f"the interpreter crashed ({how})", crashed=True) from None
-        finally:
-            self._idle.put(slot)
 
 
 def _cause_of_death(error: Exception) -> str:
@@ -134,6 +126,10 @@ class _Slot:
         self._pool: Any = None
         self._retired = False
         self._lock = threading.Lock()
+
+    @property
+    def alive(self) -> bool:
+        return self._pool is not None
 
     def start(self) -> tuple[Any, Future[None]]:
         with self._lock:

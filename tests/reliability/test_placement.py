@@ -78,6 +78,36 @@ def test_any_sampler_has_the_same_findings_for_any_jobs(make, problems, capsys):
     assert_frame_equal(spread.findings, alone.findings, check_exact=True)
 
 
+@pytest.mark.parametrize(
+    ("observed", "simulated", "verdicts"),
+    [
+        (1, 0, {"agreement": "fail", "sbc": "pass", "invariance": "pass"}),
+        (0, 1, {"agreement": "pass", "sbc": "fail", "invariance": "pass"}),
+        (0, np.nan, {"agreement": "pass", "sbc": "fail", "invariance": "pass"}),
+        (np.nan, 0, {"sanity": "fail", "sbc": "skipped", "invariance": "skipped"}),
+    ],
+)
+def test_checks_that_run_ahead_find_what_they_would_in_turn(
+    observed, simulated, verdicts, problems
+):
+    """An earlier failure lengthens `invariance`, or voids it, after it has begun."""
+
+    def sampler(data, draws, rng):
+        shift = simulated if data["y"][0] != 0.3 else observed if draws > 1_000 else 0
+        return {"mu": shift + rng.normal(data["y"].sum() / 4, SPREAD, draws)}
+
+    def step(state, data, rng):
+        return {"mu": rng.normal(data["y"].sum() / 4, SPREAD)}
+
+    problem = cc.Problem(problems.model, sampler, kernel={"first": step, "second": step})
+    alone, spread = (
+        cc.check(problem, jobs=jobs, **OPTIONS | {"replicates": 100}) for jobs in (1, 2)
+    )
+    found = {check.name: check.verdict for check in spread.run.subjects[0].checks}
+    assert found.items() >= verdicts.items()
+    assert_frame_equal(spread.findings, alone.findings, check_exact=True)
+
+
 def test_a_sampler_that_raises_everywhere_still_fails(problems):
     report = cc.check_sampler(lambda data, draws, rng: 1 / 0, problems.model, jobs=2, **OPTIONS)
     assert report.verdict == "fail" and "ZeroDivisionError" in report.findings.reason[0]
@@ -153,12 +183,13 @@ def test_the_command_sees_an_edit_to_a_helper(folder):
 
 SCRIPT = """
 import crosscheck as cc
-from crosscheck.runner.workers import Demand, shared_workers
+from crosscheck.runner.rota import Demand, Stage
+from crosscheck.runner.workers import shared_workers
 from problems import HERE, hang, model, sampler
 
 print("started")
 print(cc.check_sampler(sampler, model, jobs=1, timeout=200, checks=["sanity"]).findings.verdict[0])
-shared_workers(1).submit(hang, 10_000, Demand())  # as a decided check may leave behind
+shared_workers(1).submit(hang, 10_000, Stage(Demand()))  # as a decided check may leave behind
 while not any(HERE.glob("hung-*")):
     pass
 """
