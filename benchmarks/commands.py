@@ -58,9 +58,16 @@ def commands(smoke: bool) -> bool:
 
 
 def cores(smoke: bool) -> bool:
+    return two_against_one("run normal-known" if smoke else "run pumps-gibbs --profile nightly")
+
+
+def nightly(smoke: bool) -> bool:
+    return two_against_one("run normal-known" if smoke else "run --profile nightly")
+
+
+def two_against_one(line: str) -> bool:
     """Each run fits its own references; a short one first fills the caches of compiled code."""
-    line = "run normal-known" if smoke else "run pumps-gibbs --profile nightly"
-    command(f"{line} --checks sanity --jobs 1")
+    command(f"{line} --resolution 0.5 --replicates 10")
     heading(f"Two cores against one: `{line}`", "Jobs", *COLUMNS)
     usages = []
     for jobs in (1, 2):

@@ -3,6 +3,7 @@
     python benchmarks/run.py [PART ...] [--smoke]
 
 The peers are nutpie, the program `jags` (Linux) and simuk. A missing one is named and left out.
+The part `nightly`, the whole nightly profile with one job and with two, runs only if it is named.
 Run it on a quiet machine. It exits with 1 if a part broke or a peer fitted another posterior.
 """
 
@@ -28,6 +29,7 @@ SCRIPTS = {
 PARTS = {
     "commands": commands.commands,
     "cores": commands.cores,
+    "nightly": commands.nightly,
     "memory": commands.memory,
     **dict.fromkeys(SCRIPTS),
 }
@@ -60,7 +62,7 @@ def main() -> int:
     broken = False
     with tempfile.TemporaryDirectory() as cache:
         os.environ["CROSSCHECK_CACHE_DIR"] = cache
-        for part in args.parts or PARTS:
+        for part in args.parts or [part for part in PARTS if part != "nightly"]:
             began = time.perf_counter()
             if function := PARTS[part]:
                 broken |= not function(args.smoke)

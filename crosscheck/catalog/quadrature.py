@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import interpolate, optimize, special, stats
+import scipy  # its parts load on use, so never in a worker
 
 from crosscheck.draws import Arrays
 from crosscheck.problem import Exact
@@ -16,7 +16,7 @@ _NEGLIGIBLE = 1e-13
 
 
 def normal_known(data: Arrays, priors: Any) -> dict[str, Any]:
-    return {"mu": stats.norm(*_mu_given_sigma(data["y"], priors.sigma, priors))}
+    return {"mu": scipy.stats.norm(*_mu_given_sigma(data["y"], priors.sigma, priors))}
 
 
 def normal(data: Arrays, priors: Any) -> dict[str, Any]:
@@ -26,20 +26,20 @@ def normal(data: Arrays, priors: Any) -> dict[str, Any]:
 
     def log_density(log_sigma: np.ndarray) -> np.ndarray:
         sigma = np.exp(log_sigma)
-        of_mean = stats.norm.logpdf(
+        of_mean = scipy.stats.norm.logpdf(
             y.mean(), priors.mu_mean, np.hypot(priors.mu_sd, sigma / y.size**0.5)
         )
         of_rest = -(y.size - 1) * log_sigma - squares / (2 * sigma**2)
         return (
             of_mean
             + of_rest
-            + stats.norm.logpdf(sigma, priors.sigma_loc, priors.sigma_scale)
+            + scipy.stats.norm.logpdf(sigma, priors.sigma_loc, priors.sigma_scale)
             + log_sigma
         )
 
     (log_sigma,), weights = _grid(log_density, [np.log(y.std() or priors.sigma_scale)])
     used = weights > _NEGLIGIBLE
-    conditional = stats.norm(*_mu_given_sigma(y, np.exp(log_sigma[used]), priors))
+    conditional = scipy.stats.norm(*_mu_given_sigma(y, np.exp(log_sigma[used]), priors))
     return {"mu": _mixture(conditional, weights[used]), "sigma": _marginal(log_sigma, weights)}
 
 
@@ -53,7 +53,7 @@ def pumps(data: Arrays, priors: Any) -> dict[str, Any]:
         total = total + priors.beta_shape * log_beta - priors.beta_rate * beta
         for count, time in zip(counts, hours, strict=True):
             log_rate = np.logaddexp(log_beta, np.log(time))
-            total += special.gammaln(alpha + count) - special.gammaln(alpha)
+            total += scipy.special.gammaln(alpha + count) - scipy.special.gammaln(alpha)
             total += alpha * (log_beta - log_rate) - count * log_rate
         return total
 
@@ -66,7 +66,7 @@ def pumps(data: Arrays, priors: Any) -> dict[str, Any]:
     rows, columns = np.nonzero(coarse > _NEGLIGIBLE)
     alpha, beta = np.exp(log_alpha[::_COARSE][rows]), np.exp(log_beta[::_COARSE][columns])
     for pump, (count, time) in enumerate(zip(counts, hours, strict=True)):
-        conditional = stats.gamma(alpha + count, scale=1 / (beta + time))
+        conditional = scipy.stats.gamma(alpha + count, scale=1 / (beta + time))
         answers[f"theta[{pump}]"] = _mixture(conditional, coarse[rows, columns])
     return answers
 
@@ -81,7 +81,9 @@ def _grid(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each axis's nodes, and the weights of the trapezoidal rule in t."""
     with np.errstate(all="ignore"):
-        mode = optimize.minimize(lambda x: -log_density(*x), guess, method="Powell", tol=1e-12).x
+        mode = scipy.optimize.minimize(
+            lambda x: -log_density(*x), guess, method="Powell", tol=1e-12
+        ).x
         steps = np.geomspace(1e-8, 1, 80)
         axes = []
         for axis, centre in enumerate(mode):
@@ -99,7 +101,7 @@ def _marginal(log_nodes: np.ndarray, weights: np.ndarray) -> Exact:
     values = np.exp(log_nodes, where=weights > 0, out=np.zeros_like(weights))
     mean, middle = weights @ values, len(_T) // 2
     width = (log_nodes[-1] - log_nodes[middle]) / np.sinh(_T[-1])
-    integral = interpolate.CubicSpline(_T, weights).antiderivative()
+    integral = scipy.interpolate.CubicSpline(_T, weights).antiderivative()
 
     def cdf(x: np.ndarray) -> np.ndarray:
         t = np.arcsinh((np.log(np.maximum(x, 1e-300)) - log_nodes[middle]) / width)

@@ -24,7 +24,7 @@ from crosscheck.results import CheckResult, SubjectResult
 from crosscheck.runner.cluster import connect
 from crosscheck.runner.journal import Journal
 from crosscheck.runner.scheduling import Placement, place
-from crosscheck.runner.workers import import_checks
+from crosscheck.runner.workers import import_for_good
 from crosscheck.settings import DEFAULT_ALPHA, resolve
 
 if TYPE_CHECKING:
@@ -145,11 +145,11 @@ class _Command:
     def _check_and_save(self, placement: Placement) -> int:
         run = None
         try:
-            import_checks()
+            import_for_good("crosscheck.runner.runs")
             from crosscheck.runner.runs import Run
             from crosscheck.runner.work import Scheduler
 
-            run = Run(Scheduler(placement))
+            run = Run(Scheduler(placement), announce=True)
             # A resumed run must be refused before any work; a new one overlaps the two.
             run.check(list(self._plans()) if self.resuming else self._plans(), self._finished)
         except KeyboardInterrupt:

@@ -12,8 +12,8 @@ T = TypeVar("T")
 class Ahead(Generic[T]):
     """Its result, or its error, is seen only in its turn, so running early changes no finding."""
 
-    def __init__(self, beside: SubjectWork, check: Callable[[SubjectWork], T]) -> None:
-        self._work = beside.spare()
+    def __init__(self, beside: SubjectWork, turn: int, check: Callable[[SubjectWork], T]) -> None:
+        self._work = beside.later(turn)
         thread = ThreadPoolExecutor(1, "crosscheck-ahead")
         self._outcome = thread.submit(self._run, check)
         thread.shutdown(wait=False)
@@ -25,9 +25,9 @@ class Ahead(Generic[T]):
             self._work.abandon()
 
     def result(self) -> T:
-        self._work.demand.spare = False
+        self._work.demand.turn = 0
         return self._work.scheduler.wait(self._outcome, stays=True)
 
     def drop(self) -> None:
         demand = self._work.demand
-        demand.spare, demand.withdrawn = False, True  # so that its queued tasks are soon refused
+        demand.turn, demand.withdrawn = 0, True  # so that its queued tasks are soon refused

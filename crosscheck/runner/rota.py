@@ -11,7 +11,7 @@ from typing import Any
 class Demand:
     """How much a check's tasks are wanted. It may change while they wait or run."""
 
-    spare: bool = False  # they run only when no other task can
+    turn: int = 0  # 0 is now; a later check's tasks run only when no earlier one's can
     withdrawn: bool = False
 
 
@@ -50,10 +50,10 @@ class Rota:
             return None
         for worker, job in self._running.items():
             self._time(worker, job, now)
-        # One worker is kept from spare tasks, which could hang before the others had run.
-        room = len(self._idle) > 1 or any(not j.stage.demand.spare for j in self._running.values())
-        jobs = [job for job in self.waiting if room or not job.stage.demand.spare]
-        jobs.sort(key=lambda job: (job.stage.demand.spare, job.stage.compiles is None))
+        # One worker is kept from later checks, which could hang before the present one had run.
+        room = len(self._idle) > 1 or any(not j.stage.demand.turn for j in self._running.values())
+        jobs = [job for job in self.waiting if room or not job.stage.demand.turn]
+        jobs.sort(key=lambda job: (job.stage.demand.turn, job.stage.compiles is None))
         for job in jobs:
             ready = self._compiled.get(job.stage.compiles) or self._idle
             for worker in reversed(self._idle):

@@ -21,8 +21,8 @@ from crosscheck.settings import Settings
 
 
 class Run:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self.scheduler = scheduler
+    def __init__(self, scheduler: Scheduler, announce: bool = False) -> None:
+        self.scheduler, self._announce = scheduler, announce
         self.subjects: list[SubjectRun] = []
         self._started, self._began = datetime.now(UTC), time.perf_counter()
 
@@ -49,7 +49,7 @@ class Run:
                 for plan in plans:
                     if self.scheduler.interrupted:
                         raise KeyboardInterrupt
-                    self.subjects.append(SubjectRun(plan, self.scheduler))
+                    self.subjects.append(SubjectRun(plan, self.scheduler, self._announce))
                     if self.scheduler.in_process:
                         run(self.subjects[-1])
                     else:

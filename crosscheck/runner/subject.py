@@ -45,8 +45,9 @@ Outcome = tuple[CheckResult, Fits | None]
 
 
 class SubjectRun:
-    def __init__(self, plan: Plan, scheduler: Scheduler) -> None:
-        self.plan, self.settings = plan, plan.settings
+    def __init__(self, plan: Plan, scheduler: Scheduler, announce: bool = False) -> None:
+        """`announce` says at once, on stderr, that the subject has failed."""
+        self.plan, self.settings, self._announce = plan, plan.settings, announce
         stays = not all(trial.parcel.travels for trial in plan.trials)
         self.work = SubjectWork(scheduler, plan.trial.name, in_process=stays)
         self.context = Context(plan.trial, plan.settings, self.work, cache_folder() / "references")
@@ -98,42 +99,50 @@ class SubjectRun:
             if name not in self._checks and self._broken:
                 self._add(CheckResult(name, "skipped", "the draws are not fit to be judged"))
             elif name in BY_SIMULATION:
+                self._announce_failure()
                 self._run_ahead()
                 with self._guarded(name):
                     self._take_turn(name)
         self._note_unjudged()
 
+    def _announce_failure(self) -> None:
+        """No later check can change that verdict, and they may take most of the time."""
+        if self._announce and self._failed and self.plan.draws is None:
+            self._announce = False
+            failed = ", ".join(self._failed)
+            self.work.scheduler.say(f"{self.result.name} fails ({failed}); the other checks go on")
+
     def _run_ahead(self) -> None:
         """Starts the checks that need nothing from PyMC's fit of the observed data."""
         if not self.work.has_spare_workers or self.plan.draws is not None:
             return
-        for name in self.settings.checks:
+        for turn, name in enumerate(self.settings.checks, 1):
             waiting = name not in self._checks and name not in self._ahead
             if waiting and name in BY_SIMULATION and name != "posterior_sbc":
-                check = partial(self._by_simulation, name, self._suspected)
-                self._ahead[name] = Ahead(self.work, check)
+                check = partial(self._by_simulation, name, bool(self._failed))
+                self._ahead[name] = Ahead(self.work, turn, check)
 
     def _take_turn(self, name: str) -> None:
         if name in self._ahead:
             result, fits = self._ahead[name].result()
         else:
-            result, fits = self._by_simulation(name, self._suspected, self.work)
+            result, fits = self._by_simulation(name, bool(self._failed), self.work)
         if name == "sbc":
             self.fits = fits
         self._add(self._unless_multimodal(result) if name in ("sbc", "posterior_sbc") else result)
 
     @property
-    def _suspected(self) -> bool:
-        return any(result.verdict == "fail" for result in self._checks.values())
+    def _failed(self) -> list[str]:
+        return [name for name, result in self._checks.items() if result.verdict == "fail"]
 
     @property
     def _broken(self) -> bool:
         return "sanity" in self._checks and self._checks["sanity"].verdict == "fail"
 
     def _add(self, *results: CheckResult) -> None:
-        suspected = self._suspected
+        sound = not self._failed
         self._checks |= {result.name: result for result in results}
-        if self._suspected != suspected and "invariance" in self._ahead:
+        if sound and self._failed and "invariance" in self._ahead:
             self._ahead.pop("invariance").drop()  # it must begin again, now to locate a fault
 
     @contextlib.contextmanager

@@ -157,10 +157,10 @@ class SubjectWork:
         """An executor cannot put one task before another, nor keep a crash to the task at fault."""
         return self.scheduler.workers is not None and self.scheduler.jobs > 1 and not self._stays
 
-    def spare(self) -> "SubjectWork":
-        """Another view, after the first call, whose tasks give way to all others."""
+    def later(self, turn: int) -> "SubjectWork":
+        """Another view, after the first call, for a check whose turn has not come."""
         work = SubjectWork(self.scheduler, self.name, in_process=False)
-        work._tried = work.demand.spare = True
+        work._tried, work.demand.turn = True, turn
         return work
 
     def run(

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import importlib
 import math
 import multiprocessing.resource_tracker
 import os
@@ -139,7 +140,7 @@ class _Slot:
                 1, initializer=_prepare, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
             )
             # At first, while the parent is busy with its own imports.
-            return self._pool, self._pool.submit(import_checks)
+            return self._pool, self._pool.submit(import_for_good, "crosscheck.checks.reference")
 
     def ready(self) -> Any:
         """A pool whose worker answers, so that no task is blamed for a start or an idle death."""
@@ -199,12 +200,12 @@ def _prepare(parent: int) -> None:
     threading.Thread(target=die_with_parent, daemon=True).start()
 
 
-def import_checks() -> None:
-    """For a process of our own. The collector need never search the million objects made here."""
-    if "crosscheck.runner.subject" not in sys.modules:
+def import_for_good(module: str) -> None:
+    """For a process of our own. The collector need never search the many objects made here."""
+    if module not in sys.modules:
         gc.disable()
         try:
-            import crosscheck.runner.subject  # noqa: F401
+            importlib.import_module(module)
         finally:
             gc.freeze()
             gc.enable()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
+import scipy  # its parts load on use, so never in a worker
 
 from crosscheck.stats.estimates import Estimates
 
@@ -46,7 +46,7 @@ class Contrast:
 
     @cached_property
     def p_value(self) -> np.ndarray:
-        return 2 * stats.t.sf(np.abs(self.t), self.dof)
+        return 2 * scipy.stats.t.sf(np.abs(self.t), self.dof)
 
     @property
     def count(self) -> int:
@@ -93,5 +93,5 @@ class Evidence:
 
     def detectable(self, contrast: Contrast) -> np.ndarray:
         """The difference that screening finds with probability POWER."""
-        critical = stats.t.isf(self._screening / contrast.count / 2, contrast.dof)
-        return contrast.error * (critical + stats.norm.ppf(POWER))
+        critical = scipy.stats.t.isf(self._screening / contrast.count / 2, contrast.dof)
+        return contrast.error * (critical + scipy.stats.norm.ppf(POWER))

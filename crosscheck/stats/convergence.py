@@ -2,9 +2,9 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -24,6 +24,12 @@ class Diagnostics:
         return (self.r_hat <= MAX_R_HAT) & (np.minimum(self.ess_bulk, self.ess_tail) >= MIN_ESS)
 
 
+def _arviz() -> Any:
+    from arviz_stats.base import array_stats  # slow to import, and no worker needs it
+
+    return array_stats
+
+
 def diagnose(draws: np.ndarray) -> Diagnostics:
     """`draws` is (chain, draw, quantity). Long chains are thinned to MAX_DRAWS in all."""
     stride = -(-draws.shape[0] * draws.shape[1] // MAX_DRAWS)
@@ -38,9 +44,9 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
         chains = values[..., : 2 * half].reshape(-1, 2, half) if lone else values
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)
-            result[0, moves] = array_stats.rhat(chains)
-            result[1, moves] = array_stats.ess(values, method="bulk")
-            result[2, moves] = array_stats.ess(values, method="tail", prob=(0.05, 0.95))
+            result[0, moves] = _arviz().rhat(chains)
+            result[1, moves] = _arviz().ess(values, method="bulk")
+            result[2, moves] = _arviz().ess(values, method="tail", prob=(0.05, 0.95))
     return Diagnostics(*result)
 
 
@@ -48,4 +54,4 @@ def autocorrelation(draws: np.ndarray, lags: int) -> np.ndarray:
     """Of one quantity's (chain, draw), averaged over the chains, from lag 0."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        return np.nan_to_num(array_stats.autocorr(draws, axis=-1).mean(axis=0)[:lags])
+        return np.nan_to_num(_arviz().autocorr(draws, axis=-1).mean(axis=0)[:lags])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy  # its parts load on use, so never in a worker
 
 from crosscheck.stats.tally import MOMENTS, PROBABILITIES, Grid, Tally, moments_about
 
@@ -102,7 +102,7 @@ def variance_of_mean(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     variance, dof = variance / effective, np.maximum(effective / 2, 1)
     if chains > 1:
         between = centred.mean(axis=1).var(axis=0, ddof=1) / chains
-        apart = between > variance * stats.f.isf(0.01 / between.size, chains - 1, count)
+        apart = between > variance * scipy.stats.f.isf(0.01 / between.size, chains - 1, count)
         variance, dof = np.where(apart, between, variance), np.where(apart, chains - 1, dof)
     return variance, dof
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numba
 import numpy as np
-from scipy import stats
+import scipy  # its parts load on use, so never in a worker
 
 
 def rank_among(truth: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -97,7 +97,7 @@ class Uniformity:
     def smallest_p(self) -> np.ndarray:
         """For each quantity, of its one-sided tests."""
         seen = np.hstack([self.cumulative, self.covered])
-        law = stats.binom(self.replicates, np.r_[self.edges, self.coverage_levels])
+        law = scipy.stats.binom(self.replicates, np.r_[self.edges, self.coverage_levels])
         return np.minimum(law.cdf(seen + self.unranked), law.sf(seen - 1)).min(axis=1)
 
     def rejected(self, alpha: float) -> np.ndarray:
@@ -105,13 +105,13 @@ class Uniformity:
 
     def band(self, levels: np.ndarray, alpha: float) -> list[list[int]]:
         """The lowest and highest counts at which no quantity is rejected."""
-        law, tail = stats.binom(self.replicates, levels), alpha / self.tests
+        law, tail = scipy.stats.binom(self.replicates, levels), alpha / self.tests
         low = np.maximum(law.ppf(tail) - self.unranked, 0)
         return [low.astype(int).tolist(), law.isf(tail).astype(int).tolist()]
 
     def detectable_shift(self, alpha: float) -> float:
         """In posterior sds, the same in every fit, that the median's test finds 95% of the time."""
-        z = stats.norm.isf(alpha / self.tests) + stats.norm.ppf(0.95)
+        z = scipy.stats.norm.isf(alpha / self.tests) + scipy.stats.norm.ppf(0.95)
         ranked = max(self.replicates - self.unranked, 1)
         excess = (z * np.sqrt(self.replicates) + self.unranked) / (2 * ranked)
-        return float(stats.norm.ppf(min(0.5 + excess, 1)))
+        return float(scipy.stats.norm.ppf(min(0.5 + excess, 1)))

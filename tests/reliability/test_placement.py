@@ -14,7 +14,7 @@ import psutil
 import pytest
 from numba.extending import register_jitable
 from pandas.testing import assert_frame_equal
-from reliability.processes import Process, run, targets, until
+from reliability.processes import Process, run, start_run, targets, until
 
 import crosscheck as cc
 
@@ -179,6 +179,17 @@ def test_the_command_sees_an_edit_to_a_helper(folder):
     assert run(folder, *arguments)[0] == 3  # no check of the posterior was asked for
     (folder / "constants.py").write_text("PRIOR_PRECISION = 9\n")
     assert run(folder, *arguments)[0] == 1
+
+
+def test_the_command_tells_of_a_failure_while_later_checks_run(folder):
+    (folder / "late.py").write_text("SHIFT = 1\n")
+    (folder / "stall").touch()
+    with start_run(
+        folder, *targets("stalling"), "--checks", "agreement,sbc", "--jobs", 2
+    ) as process:
+        process.wait_for(lambda: "stalling fails (agreement)" in process.output)
+        process.signal_group(signal.SIGINT)
+        assert process.finish() == 1
 
 
 SCRIPT = """

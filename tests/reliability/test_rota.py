@@ -3,8 +3,8 @@
 from crosscheck.runner.rota import Demand, Job, Rota, Stage
 
 
-def queue(rota, count, spare=False, compiles=None):
-    stage = Stage(Demand(spare), count, compiles)
+def queue(rota, count, turn=0, compiles=None):
+    stage = Stage(Demand(turn), count, compiles)
     rota.waiting += [Job(int, 1, stage) for _ in range(count)]
     return stage
 
@@ -17,15 +17,15 @@ def compiled_in_five_seconds():
     return rota, worker
 
 
-def test_spare_tasks_give_way_and_never_take_every_worker():
+def test_later_checks_give_way_and_never_take_every_worker():
     rota = Rota(2)
-    spare, urgent = queue(rota, 3, spare=True), queue(rota, 1)
+    later, urgent = queue(rota, 3, turn=1), queue(rota, 1)
     (worker, first), (_, second) = rota.assign(0), rota.assign(0)
-    assert first.stage is urgent and second.stage is spare
+    assert first.stage is urgent and second.stage is later
     rota.finish(worker, 1)
     assert rota.assign(1) is None
-    spare.demand.spare = False
-    assert rota.assign(1)[1].stage is spare
+    later.demand.turn = 0
+    assert rota.assign(1)[1].stage is later
 
 
 def test_a_second_worker_compiles_only_for_a_stage_that_outlasts_the_compiling():
@@ -33,7 +33,7 @@ def test_a_second_worker_compiles_only_for_a_stage_that_outlasts_the_compiling()
     queue(rota, 11, compiles="model")
     assert rota.assign(5)[0] == ready
     assert rota.assign(5.4) is None
-    other = queue(rota, 1, spare=True)
+    other = queue(rota, 1, turn=1)
     worker, job = rota.assign(5.6)
     assert job.stage is other
     rota.finish(worker, 5.6)
