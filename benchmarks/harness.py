@@ -17,6 +17,7 @@ import pymc as pm
 from measuring import cpu_timed, heading, row
 
 import crosscheck as cc
+from crosscheck.catalog import CATALOG, DEFAULT_SET
 from crosscheck.checks.reference_sbc import WARMUP
 from crosscheck.checks.sbc_fits import DRAWS
 
@@ -133,16 +134,18 @@ class Stopwatch:
 def share(smoke):
     heading(
         "The harness's share, once compiled and with PyMC's fit cached",
-        *("Sampler", "CPU s", "In the sampler", "Harness's share", "Verdict"),
+        *("Sampler", "Moves", "CPU s", "In the sampler", "In the harness", "Share", "Verdict"),
     )
-    problems = {"plain Python, 20 µs a sweep": cc.Problem(means_model(10), plain_python)}
-    for name in ["normal-known"] if smoke else ["rugby"]:
-        problems[f"{name}, compiled"] = cc.builtin(name)
-    for label, problem in problems.items():
+    problems = {("plain Python", "20 µs a sweep"): cc.Problem(means_model(10), plain_python)}
+    for name in ["normal-known"] if smoke else DEFAULT_SET:
+        moves = "tuned" if CATALOG[name].scheme == "tuned" else "second opinion"
+        problems[f"`{name}`", moves] = cc.builtin(name)
+    for labels, problem in problems.items():
         for _ in range(2):
             watch = Stopwatch()
             report, seconds = cpu_timed(cc.check, watch.on(problem), jobs=1)
-        row(label, seconds, watch.seconds, f"{1 - watch.seconds / seconds:.0%}", report.verdict)
+        ours = seconds - watch.seconds
+        row(*labels, seconds, watch.seconds, ours, f"{ours / seconds:.0%}", report.verdict)
 
 
 class Recorder:

@@ -47,7 +47,7 @@ def take_steps(
     for block in blocks:
         moved = code.blocks[block](state, data, rng)
         if moved is not state:
-            state.update(_as_state(moved, f"block {block!r}"))
+            state.update(moved if type(moved) is dict else _as_state(moved, f"block {block!r}"))
     return moved
 
 
@@ -92,7 +92,7 @@ def advance(
             case = Case(given, entropy_of(rng), 0, start, list(blocks), generator, code.batched)
             raise fault_from(error, "the kernel", case) from error
         for name, values in ends.items():
-            values[index] = np.reshape(state[name], values[index].shape)
+            values[index] = np.asarray(state[name]).reshape(values[index].shape)
     for name, values in ends.items():
         if not np.isfinite(values[np.isfinite(starts[name])]).all():
             raise SubjectFault(f"the kernel made {name} NaN or infinite on simulated data", name)

@@ -145,9 +145,14 @@ class Comparison:
 def natural_values(summary: Summary) -> np.ndarray:
     """(statistic, quantity). The kept draws' quantiles are corrected by the tally of all draws."""
     grid, values = summary.grid, summary.values.value
-    kept = np.sort(np.nan_to_num(summary.kept.reshape(-1, summary.kept.shape[-1])), axis=0)
+    kept = np.array(summary.kept.reshape(-1, summary.kept.shape[-1]), order="F")
+    if not np.isfinite(kept).all():
+        np.nan_to_num(kept, copy=False)
+    kept.sort(axis=0)
     cuts = grid.centre + grid.scale * grid.cuts[:-2]
-    kept_below = np.array([(kept <= cut).mean(axis=0) for cut in cuts])
+    kept_below = np.transpose(
+        [x.searchsorted(at, "right") for x, at in zip(kept.T, cuts.T, strict=True)]
+    ) / len(kept)
     levels = np.clip(PROBABILITIES[:, None] - (values[QUANTILES] - kept_below), 0, 1)
     quantiles = np.take_along_axis(kept, (levels * (len(kept) - 1)).round().astype(int), axis=0)
     return _natural(grid, values, quantiles)

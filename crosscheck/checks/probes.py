@@ -7,11 +7,11 @@ import numpy as np
 
 from crosscheck.adapters import quantities
 from crosscheck.adapters.kernel import advance, with_deterministics
-from crosscheck.adapters.quantities import as_matrix, length_of
+from crosscheck.adapters.quantities import length_of, side_by_side
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
-from crosscheck.stats.tally import Grid
+from crosscheck.stats.tally import LARGEST, Grid
 
 PILOT_POINTS = 2_000
 MOST_VALUES_A_TASK = 1_000_000
@@ -34,9 +34,14 @@ class Probe:
 
     def __call__(self, trial: Trial, params: Arrays, data: Arrays) -> np.ndarray:
         # NaN becomes 0, which is still a function of the state alone.
-        z = np.nan_to_num(self.grid.standardise(_raw(trial, params, data, False)[1]), copy=False)
-        bounded = np.tanh(z / BOUND_SCALE) * ~self.grid.constant
-        return np.hstack([bounded, 2 * np.square(bounded) - 1])
+        z = self.grid.bounded(_raw(trial, params, data, False)[1], LARGEST)
+        z *= ~self.grid.constant / BOUND_SCALE
+        both = np.empty((len(z), 2 * z.shape[1]), order="F")
+        bounded, squares = np.hsplit(both, 2)
+        np.square(np.tanh(z, out=bounded), out=squares)
+        squares *= 2
+        squares -= 1
+        return both
 
 
 def largest_batch(trial: Trial) -> int:
@@ -55,12 +60,13 @@ def moved(
 def _raw(
     trial: Trial, params: Arrays, data: Arrays, named: bool = True
 ) -> tuple[list[str], np.ndarray]:
-    params, rows = {name: params[name] for name in trial.shared}, length_of(params)
+    rows = length_of(params)
+    params = {name: np.asfortranarray(params[name]) for name in trial.shared}
     own = quantities.parameters(trial, params, data) | quantities.user_quantities(
         trial, params, data
     )
     joint, _, gradients = quantities.joint_quantities(trial, params, data, scores=True)
-    columns = [as_matrix(group, rows) for group in (own, joint, gradients)]
+    columns = [*own.values(), *joint.values(), *gradients.values()]
     labels = []
     if named:
         labels = [
@@ -68,4 +74,4 @@ def _raw(
             *trial.labels(joint),
             *(f"the score of {x}" for x in trial.labels(gradients)),
         ]
-    return labels, np.hstack(columns)
+    return labels, side_by_side(columns, rows)

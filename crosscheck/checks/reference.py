@@ -16,6 +16,7 @@ from crosscheck.adapters.simulation import require_usable_prior, simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
 from crosscheck.checks.sources import (
+    BATCHES,
     KEPT_CHAINS,
     MOST_DIVERGENCES,
     SEPARATE_R_HAT,
@@ -25,7 +26,7 @@ from crosscheck.checks.sources import (
     kept_draws,
     require_sound,
 )
-from crosscheck.checks.summaries import Layout, Summary, summarise
+from crosscheck.checks.summaries import Layout, Reduction, Summary, summarise
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
 from crosscheck.seeds import stream
@@ -37,7 +38,6 @@ CHAIN_AT_TENTH_OF_SD, PILOT_CHAIN, SCOUT_CHAIN = 8_192, 1_024, 200
 MOST_VALUES_A_CHAIN = 4_000_000
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 COSTLY_GRADIENTS = 20  # a draw; above this low-rank adaptation is tried
-BATCHES_A_CHAIN = 16
 WIDER_MODE = 5  # log density, for each parameter, by which a wide mode may lie below a narrow one
 THINNING = 16  # for nearly independent draws
 
@@ -147,13 +147,14 @@ class Reference:
             raise self.trouble
         wanted = max(CHAINS, 2 * -(-request.draws // (2 * self._length)))
         keep = kept_draws(layout.own, CHAINS)
+        batches = next((fewer for fewer in (4, 8) if fewer * wanted >= BATCHES), 16)
         tasks = [
             partial(
                 _summarised,
                 self.trial,
                 layout,
                 self._fit(self._length, self._generation, chain, request.starts),
-                keep * (chain < KEPT_CHAINS),
+                Reduction(batches, keep * (chain < KEPT_CHAINS), chain == 0, reference=True),
             )
             for chain in range(len(self._chains), wanted)
         ]
@@ -244,9 +245,11 @@ def _shared_part(trial: Trial, draws: Arrays) -> Arrays:
     return {name: draws[name].astype(float, copy=False) for name in trial.shared}
 
 
-def _summarised(trial: Trial, layout: Layout, run_fit: Callable[[], Fit], keep: int) -> Summary:
+def _summarised(
+    trial: Trial, layout: Layout, run_fit: Callable[[], Fit], how: Reduction
+) -> Summary:
     fitted = run_fit()
-    summary = summarise(trial, layout, _shared_part(trial, fitted.draws), 1, BATCHES_A_CHAIN, keep)
+    summary = summarise(trial, layout, _shared_part(trial, fitted.draws), how)
     return dataclasses.replace(summary, seconds=fitted.seconds, divergences=fitted.divergences)
 
 

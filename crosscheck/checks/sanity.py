@@ -73,9 +73,11 @@ def _continuous(trial: Trial, chain: Arrays) -> Arrays:
 
 def _require_filled(trial: Trial, chain: Arrays) -> None:
     for name, values in _continuous(trial, chain).items():
+        if values[-1].any():
+            continue
         magnitudes = np.abs(values).reshape(len(values), -1).max(axis=1, initial=0)
         used = np.flatnonzero(magnitudes)
-        if len(used) < 3 or used[-1] == len(values) - 1:
+        if len(used) < 3:
             continue
         # A zero that is rounding, or underflow, comes with others and with values close to it.
         if len(used) == used[-1] - used[0] + 1 and magnitudes[used].min() > 1e-30:
@@ -98,14 +100,19 @@ def _is_lone_peak(trial: Trial, point: Arrays) -> bool:
     return not (density[1:] > density[0] - LONE_PEAK).any()
 
 
+def _still(chains: Sequence[np.ndarray]) -> np.ndarray:
+    """The elements that move in no chain. Most show at a glance that they do."""
+    still = np.all([chain[0] == chain[-1] for chain in chains], axis=0)
+    if still.any():
+        still &= np.all([np.ptp(chain, axis=0) == 0 for chain in chains], axis=0)
+    return still.ravel()
+
+
 def require_sane(context: Context, chains: Sequence[Arrays]) -> None:
     trial = context.trial
     for chain in chains:
         _require_filled(trial, chain)
-    still = {
-        name: np.all([np.ptp(chain[name], axis=0) == 0 for chain in chains], axis=0).ravel()
-        for name in chains[0]
-    }
+    still = {name: _still([chain[name] for chain in chains]) for name in chains[0]}
     continuous = _continuous(trial, chains[0])
     everything = all(elements.all() for elements in still.values())
     if everything and trial.model and not trial.missing and not continuous:
@@ -125,7 +132,8 @@ def require_sane(context: Context, chains: Sequence[Arrays]) -> None:
     # By their second halves: chains with one seed meet even if they start apart.
     half = length_of(chains[0]) // 2
     for first, second in itertools.combinations(chains[:16], 2):
-        same = [n for n in first if np.array_equal(first[n][half:], second[n][half:])]
+        same = [n for n in first if np.array_equal(first[n][-1], second[n][-1])]
+        same = [n for n in same if np.array_equal(first[n][half:], second[n][half:])]
         varied = [n for n in same if len(np.unique(first[n][half:], axis=0)) > 1]
         changes = sum(np.count_nonzero(np.diff(first[n][half:], axis=0)) for n in varied)
         if any(name in continuous for name in varied) or changes > 40:

@@ -11,7 +11,7 @@ import numpy as np
 
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
-from crosscheck.checks.summaries import Layout, Summary, summarise
+from crosscheck.checks.summaries import Layout, Reduction, Summary, summarise
 from crosscheck.draws import Arrays, Draws
 from crosscheck.errors import InputError, SubjectFault
 
@@ -85,7 +85,7 @@ class SamplerSource:
                 layout,
                 length,
                 trial.rng("posterior", request.round, chain),
-                (request.stride, batches, keep * (chain < KEPT_CHAINS)),
+                Reduction(batches, keep * (chain < KEPT_CHAINS), chain == 0, False, request.stride),
             )
             for chain in range(chains)
         ]
@@ -103,12 +103,12 @@ class SamplerSource:
 
 
 def _sampled(
-    trial: Trial, layout: Layout, draws: int, rng: np.random.Generator, how: tuple[int, int, int]
+    trial: Trial, layout: Layout, draws: int, rng: np.random.Generator, how: Reduction
 ) -> Summary:
     began = time.process_time()
     chain, acceptance = trial.sample(trial.target.data, draws, rng, borrow=True)
     seconds = time.process_time() - began
-    summary = summarise(trial, layout, chain, *how)
+    summary = summarise(trial, layout, chain, how)
     return dataclasses.replace(summary, seconds=seconds, acceptance=acceptance)
 
 
@@ -134,10 +134,12 @@ class GivenSource:
         if self._summary is None:
             # Enough that, for the usual file, R-hat and ESS are those of all its draws.
             keep = int(np.clip(2_000_000 // layout.own, 4_000, 100_000)) // self.chains + 1
-            how = (1, max(4, BATCHES // self.chains), keep)
+            trial, batches = self.context.trial, max(4, BATCHES // self.chains)
+            hows = [
+                Reduction(batches, keep, i == 0, self._is_reference) for i in range(self.chains)
+            ]
             tasks = [
-                partial(summarise, self.context.trial, layout, self.chain(index), *how)
-                for index in range(self.chains)
+                partial(summarise, trial, layout, self.chain(i), x) for i, x in enumerate(hows)
             ]
             try:
                 joined = Summary.joined(list(self.context.work.run(self.label, tasks)))

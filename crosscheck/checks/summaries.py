@@ -35,19 +35,22 @@ class Layout:
     @classmethod
     def from_pilot(cls, trial: Trial, draws: Arrays, scores: bool, partners: bool) -> "Layout":
         """`partners` picks pairs by their correlation, which needs a pilot not used again."""
-        rows = length_of(draws)
-        own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
-        joint, unconstrained = quantities.joint_quantities(trial, draws, scores=scores)[:2]
-        values, count = side_by_side([*own.values(), *joint.values()], rows), len(trial.labels(own))
+        first = {name: values[:1] for name, values in draws.items()}
+        own, joint, unconstrained, _ = _quantities(trial, first, scores)
+        labels, score_labels = trial.labels(own) + trial.labels(joint), trial.labels(unconstrained)
+        count, rows = len(trial.labels(own)), length_of(draws)
+        matrix = np.empty((rows, len(labels) + len(score_labels)), order="F")
+        for start in range(0, rows, step := _draws_at_once(matrix.shape[1])):
+            part = {name: values[start : start + step] for name, values in draws.items()}
+            columns = (x for group in _quantities(trial, part, scores)[:3] for x in group.values())
+            matrix[start : start + step] = side_by_side(columns, length_of(part))
+        values, free = np.hsplit(matrix, [len(labels)])
         if (undefined := np.isnan(values[:, :count]).mean(axis=0) > 0.5).any():
-            raise InputError(f"{trial.labels(own)[undefined.argmax()]} is NaN in most draws")
-        grid = Grid.from_pilot(values)
-        score_grid = Grid.from_pilot(as_matrix(unconstrained, rows)) if unconstrained else None
+            raise InputError(f"{labels[undefined.argmax()]} is NaN in most draws")
+        grid, score_grid = Grid.from_pilot(values), Grid.from_pilot(free) if unconstrained else None
         moving = np.flatnonzero(~grid.constant[:count])
-        values = grid.bounded(values, PRODUCT_LIMIT)
-        pairs = moving[_pairs(values[:, moving], partners)]
-        labels = trial.labels(own) + trial.labels(joint)
-        return cls(labels, count, grid, pairs, trial.labels(unconstrained), score_grid)
+        pairs = moving[_pairs(grid.bounded(values, PRODUCT_LIMIT)[:, moving], partners)]
+        return cls(labels, count, grid, pairs, score_labels, score_grid)
 
 
 @dataclass(frozen=True)
@@ -102,16 +105,23 @@ class Summary:
         return diagnose(self.kept[..., : self.opening.shape[1]])
 
 
-def summarise(
-    trial: Trial, layout: Layout, chain: Arrays, stride: int, batches: int, keep: int
-) -> Summary:
-    """Of every `stride`-th draw, in `batches` batches, keeping about `keep` draws."""
-    draws = length_of(chain)
-    opening = {name: values[: OPENING_DRAWS if keep else 1] for name, values in chain.items()}
+@dataclass(frozen=True)
+class Reduction:
+    """How one chain is summarised."""
+
+    batches: int
+    keep: int  # about this many draws
+    first: bool  # whether it is its side's first, whose opening is shown
+    reference: bool  # whether it is the reference's, whose scores' tails are judged
+    stride: int = 1  # between the draws that are used
+
+
+def summarise(trial: Trial, layout: Layout, chain: Arrays, how: Reduction) -> Summary:
+    draws, stride, keep = length_of(chain), how.stride, how.keep
+    opening = {name: values[: OPENING_DRAWS if how.first else 1] for name, values in chain.items()}
     own = quantities.parameters(trial, opening) | quantities.user_quantities(trial, opening)
-    batches = max(1, min(batches, draws // stride // 4))
-    width = len(layout.labels) + 2 * len(layout.score_labels)
-    at_once = max(FEWEST_DRAWS_AT_ONCE, VALUES_AT_ONCE // width)
+    batches = max(1, min(how.batches, draws // stride // 4))
+    at_once = _draws_at_once(len(layout.labels) + 2 * len(layout.score_labels))
     parts = -(-(draws // stride // batches) // at_once)  # in which a long batch is tallied
     length = draws // stride // batches // parts
     used = range(draws)[::-stride][: batches * parts * length][::-1]
@@ -123,11 +133,12 @@ def summarise(
     for start in range(0, len(used), step):
         rows = used[start : start + step]
         part = slice(rows.start, rows.stop, stride)
-        groups = _columns(trial, layout, {n: np.asfortranarray(x[part]) for n, x in chain.items()})
+        groups = _columns(trial, layout, {name: values[part] for name, values in chain.items()})
         wanted = slice(-start % thinning, None if keep else 0, thinning)
         for name, found in _batch_means(layout, groups, len(rows) // length).items():
             means.setdefault(name, []).append(found)
-            values = groups[name][wanted] if name in groups else np.empty((0, found.shape[-1]))
+            keeps = name == "values" or (name == "scores" and how.reference)
+            values = groups[name][wanted] if keeps else np.empty((0, found.shape[-1]))
             kept.setdefault(name, []).append(values.copy())
         if means["values"][-1][:, -1, : layout.own].any():
             z, (low, high) = layout.grid.standardise(groups["values"]), layout.grid.cuts[-2:]
@@ -153,16 +164,27 @@ def summarise(
     )
 
 
+def _draws_at_once(width: int) -> int:
+    return max(FEWEST_DRAWS_AT_ONCE, VALUES_AT_ONCE // width)
+
+
+def _quantities(trial: Trial, draws: Arrays, scores: bool) -> tuple[Arrays, ...]:
+    """The judged ones, then what `joint_quantities` gives."""
+    draws = {name: np.asfortranarray(values) for name, values in draws.items()}
+    own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
+    return own, *quantities.joint_quantities(trial, draws, scores=scores)
+
+
 def _columns(trial: Trial, layout: Layout, draws: Arrays) -> Arrays:
     rows, scores = length_of(draws), layout.score_grid is not None
-    own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
-    joint, unconstrained, gradients = quantities.joint_quantities(trial, draws, scores=scores)
+    own, joint, unconstrained, gradients = _quantities(trial, draws, scores)
     groups = {"values": side_by_side([*own.values(), *joint.values()], rows)}
     if layout.score_grid is not None:
         # Stein's identity E[f score + f'] = 0, for f = 1 and f = tanh.
         with np.errstate(all="ignore"):
             score = as_matrix(gradients, rows) * layout.score_grid.scale
-            bounded = np.tanh(layout.score_grid.standardise(as_matrix(unconstrained, rows)))
+            z = layout.score_grid.standardise(as_matrix(unconstrained, rows))
+            bounded = np.tanh(z.astype("float32")).astype(float)  # far finer than any chain's error
             groups["scores"] = side_by_side([score, bounded * (score - bounded) + 1], rows)
     return groups
 
@@ -179,15 +201,16 @@ def _batch_means(layout: Layout, groups: Arrays, batches: int) -> Arrays:
 
 
 def _pairs(factors: np.ndarray, partners: bool) -> np.ndarray:
+    """Writes over `factors`."""
     count = factors.shape[1]
     if count <= ALL_PAIRS_UP_TO:
         return np.array(np.triu_indices(count, 1))
     pairs = [(column, column + 1) for column in range(count - 1)]
     if partners:
-        scaled = factors - factors.mean(axis=0)
-        scaled /= np.maximum(np.sqrt(np.vecdot(scaled.T, scaled.T)), 1e-12)
+        factors -= factors.mean(axis=0)
+        factors /= np.maximum(np.sqrt(np.vecdot(factors.T, factors.T)), 1e-12)
         for columns in np.array_split(np.arange(count), -(-count // 500)):
-            closeness = np.abs(scaled[:, columns].T @ scaled)
+            closeness = np.abs(factors[:, columns].T @ factors)
             closeness[np.arange(len(columns)), columns] = 0
             pairs += zip(columns, closeness.argmax(axis=1), strict=True)
     return np.unique(np.sort(pairs, axis=1), axis=0).T

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from crosscheck.errors import InputError
 from crosscheck.files import limits
@@ -75,10 +76,10 @@ class Table:
 
     def matrix(self, columns: Sequence[int]) -> np.ndarray:
         """Finite numbers, (row, column)."""
-        text = self.cells.to_numpy()[:, columns]
+        text = self.cells.to_numpy().take(columns, axis=1)
         if self.decimal == ".":
             try:
-                values = text.astype(float)
+                values = _floats(text)
                 if np.isfinite(values).all():
                     return values
             except ValueError:
@@ -108,6 +109,15 @@ class Table:
         self.refuse(values % 1 != 0, column, "{value} is not a whole number")
         self.refuse(values >= 2**53, column, "{value} is too large for a count")
         return values.astype(np.int64)
+
+
+def _floats(text: np.ndarray) -> np.ndarray:
+    """Arrow is several times as fast as Python, which takes more spellings, such as padded ones."""
+    try:
+        values = pyarrow.array(text.ravel(), pyarrow.string()).cast(pyarrow.float64())
+    except ValueError:
+        return text.astype(float)
+    return np.array(values).reshape(text.shape)
 
 
 def _parse_number(cell: str, decimal: str) -> float:

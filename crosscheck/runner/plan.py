@@ -149,9 +149,12 @@ def _with_deterministics(draws: Draws, model: Model) -> Draws:
 
 def _variable_like(values: np.ndarray, axes: Any) -> Variable:
     """Without a model, a variable counts as continuous if each of its elements has no atoms."""
-    ordered = np.sort(values.reshape(-1, values[0, 0].size), axis=0)
+    ordered = np.array(values.reshape(-1, values[0, 0].size), order="F")
+    ordered.sort(axis=0)
     smooth = ((np.diff(ordered, axis=0) > 0).mean(axis=0) > 0.05) & (ordered != 0).all(axis=0)
-    return Variable(values.shape[2:], axes, free=bool(smooth.all() and (values % 1).any()))
+    return Variable(
+        values.shape[2:], axes, free=bool(smooth.all() and (ordered.round() != ordered).any())
+    )
 
 
 def _trial(name: str, settings: Settings, problem: Problem, quantities: Any) -> Trial:

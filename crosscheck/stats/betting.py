@@ -9,11 +9,15 @@ passes 1/alpha with probability at most alpha, whenever one looks or stops.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 _SIZES = np.r_[0.45, 0.35 / 1.8 ** np.arange(9)]
 BETS = np.r_[_SIZES, -_SIZES]
 _PSI = (-np.log1p(-2 * np.abs(BETS)) - 2 * np.abs(BETS)) / 4
+
+
+def _log_mean_exp(logs: np.ndarray) -> np.ndarray:
+    return np.logaddexp.reduce(logs, axis=-1) - np.log(logs.shape[-1])
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,11 @@ class PairedSums:
     @property
     def log_evidence_by_quantity(self) -> np.ndarray:
         wealth = np.outer(self.total, BETS) - np.outer(self.squares, _PSI)
-        return special.logsumexp(wealth, axis=1) - np.log(len(BETS))
+        return _log_mean_exp(wealth)
 
     @property
     def log_evidence(self) -> float:
-        by_quantity = self.log_evidence_by_quantity
-        return float(special.logsumexp(by_quantity) - np.log(len(by_quantity)))
+        return float(_log_mean_exp(self.log_evidence_by_quantity))
 
     @property
     def drift(self) -> np.ndarray:

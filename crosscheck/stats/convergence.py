@@ -2,9 +2,11 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -33,21 +35,47 @@ def _arviz() -> Any:
 def diagnose(draws: np.ndarray) -> Diagnostics:
     """`draws` is (chain, draw, quantity). Long chains are thinned to MAX_DRAWS in all."""
     stride = -(-draws.shape[0] * draws.shape[1] // MAX_DRAWS)
-    values = np.ascontiguousarray(np.moveaxis(draws[:, ::stride], -1, 0), dtype=float)
-    moves = np.ptp(values, axis=(1, 2)) > 0
-    result = np.full((3, len(values)), np.nan)
-    if moves.any() and values.shape[-1] >= 8:
-        values = values[moves]
-        values /= np.ptp(values, axis=(1, 2), keepdims=True)  # ArviZ takes tiny for constant
-        half = values.shape[-1] // 2
-        lone = len(draws) == 1  # ArviZ has no R-hat for one chain: give it the two halves
-        chains = values[..., : 2 * half].reshape(-1, 2, half) if lone else values
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)
-            result[0, moves] = _arviz().rhat(chains)
-            result[1, moves] = _arviz().ess(values, method="bulk")
-            result[2, moves] = _arviz().ess(values, method="tail", prob=(0.05, 0.95))
+    draws = draws[:, ::stride]
+    result = np.full((3, draws.shape[2]), np.nan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        for column in range(draws.shape[2] if draws.shape[1] >= 8 else 0):
+            values = np.ascontiguousarray(draws[..., column], dtype=float)
+            if 0 < np.ptp(values) < np.inf:
+                result[:, column] = _diagnose(values)
     return Diagnostics(*result)
+
+
+def _diagnose(chains: np.ndarray) -> tuple[float, float, float]:
+    """ArviZ's own ranking would take several times as long as the rest."""
+    halves = _split(chains)
+    scores = _normal_scores(halves)
+    # ArviZ has no R-hat for one chain: it gets the two halves.
+    ranked, values = (_split(scores), _split(halves)) if len(chains) == 1 else (scores, halves)
+    both = np.array([ranked, _normal_scores(np.abs(values - np.median(values)))])
+    tails = [halves <= cut for cut in np.quantile(chains, (0.05, 0.95))]
+    bulk, *tail = _arviz().ess(np.array([scores, *tails]), method="identity")
+    return max(_arviz().rhat(both, method="identity")), bulk, min(tail)
+
+
+def _split(chains: np.ndarray) -> np.ndarray:
+    half = chains.shape[1] // 2
+    return np.vstack([chains[:, :half], chains[:, -half:]])
+
+
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    order = values.argsort(axis=None)
+    ends = np.r_[0, np.flatnonzero(np.diff(values.take(order))) + 1, values.size]  # of ties
+    scores = np.empty(values.size)
+    scores[order] = _scores_by_half_rank(values.size)[ends[:-1] + ends[1:] - 1].repeat(
+        np.diff(ends)
+    )
+    return scores.reshape(values.shape)
+
+
+@lru_cache(2)
+def _scores_by_half_rank(count: int) -> np.ndarray:
+    return special.ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))  # Blom (1958)
 
 
 def autocorrelation(draws: np.ndarray, lags: int) -> np.ndarray:

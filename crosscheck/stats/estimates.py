@@ -95,8 +95,8 @@ def variance_of_mean(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     chains, batches = series.shape[:2]
     count = chains * batches
     centred = series - series.mean(axis=(0, 1))
-    variance = np.square(centred).sum(axis=(0, 1)) / max(count - 1, 1)
-    lagged = (centred[:, 1:] * centred[:, :-1]).sum(axis=(0, 1)) / max(count - chains, 1)
+    variance = np.einsum("cb...,cb...->...", centred, centred) / max(count - 1, 1)
+    lagged = np.einsum("cb...,cb...->...", centred[:, 1:], centred[:, :-1]) / max(count - chains, 1)
     correlation = np.clip(np.nan_to_num(lagged / variance), 0, 1 - 1 / count)
     effective = count * (1 - correlation) / (1 + correlation)
     variance, dof = variance / effective, np.maximum(effective / 2, 1)

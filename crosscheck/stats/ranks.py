@@ -10,11 +10,14 @@ import scipy  # its parts load on use, so never in a worker
 
 def rank_among(truth: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Of (replicate, quantity) among (replicate, draw, quantity), with ties broken at random."""
+    truth = truth[:, None]
     with np.errstate(invalid="ignore"):
-        truth = truth[:, None]
-        tied = np.isclose(draws, truth, rtol=1e-13, atol=0, equal_nan=True)
-        below = ((draws < truth) & ~tied).sum(axis=1)
-    return below + rng.integers(tied.sum(axis=1) + 1)
+        margin = np.where(np.isfinite(truth), 1e-13 * np.abs(truth), 0)
+        below = (draws < truth - margin).sum(axis=1)
+        tied = (draws <= truth + margin).sum(axis=1) - below
+    if np.isnan(truth).any():
+        tied += (np.isnan(truth) & np.isnan(draws)).sum(axis=1)
+    return below + rng.integers(tied + 1)
 
 
 def histogram(bins: np.ndarray, count: int) -> np.ndarray:

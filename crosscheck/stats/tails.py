@@ -46,9 +46,10 @@ def pareto_shape(draws: np.ndarray) -> np.ndarray:
 
 def has_moments(estimates: Estimates, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whether each quantity's mean, and its sd, can be estimated with a normal error."""
-    with np.errstate(all="ignore"):
-        shape = pareto_shape(kept.reshape(-1, kept.shape[-1]))
     light, finite = estimates.kurtosis < LIGHT_KURTOSIS, np.isfinite(estimates.kurtosis)
+    shape = np.zeros(len(light))
+    with np.errstate(all="ignore"):
+        shape[~light] = pareto_shape(kept.reshape(-1, len(light))[:, ~light])
     return light | (finite & (shape < MEAN_SHAPE_LIMIT)), light | (
         finite & (shape < SD_SHAPE_LIMIT)
     )

@@ -93,8 +93,11 @@ class Tally:
 
     @classmethod
     def joined(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """The fewest batches that a chain has must divide the others'."""
+        fewest = min(tally.means.shape[1] for tally in tallies)
+        chains = (chain for tally in tallies for chain in tally.means)
         return cls(
-            np.concatenate([tally.means for tally in tallies]),
+            np.array([merged(chain, len(chain) // fewest) for chain in chains]),
             sum(tally.draws for tally in tallies),
             np.concatenate([t.kept for t in tallies if t.kept.shape == tallies[0].kept.shape]),
         )
@@ -119,6 +122,8 @@ def product_means(factors: np.ndarray, pairs: np.ndarray, batches: int) -> np.nd
 
 def merged(means: np.ndarray, parts: int) -> np.ndarray:
     """Batch means, with each `parts` in a row made into one batch."""
+    if parts == 1:
+        return np.ascontiguousarray(means)
     means = means.reshape(-1, parts, *means.shape[1:])
     with np.errstate(all="ignore"):
         whole = means.mean(axis=1)

@@ -251,7 +251,7 @@ def test_csv_layout_is_safe_in_a_spreadsheet(tmp_path, labelled):
     write_draws(labelled, tmp_path / "draws.csv")
     lines = (tmp_path / "draws.csv").read_text().splitlines()
     assert lines[0].startswith("chain,draw,'=mu,att[Wales],")
-    assert lines[5] == "1,0,3.0,8.0,9.0,0"
+    assert lines[5] == "1,0,3,8,9,0"
 
 
 def test_a_failed_write_keeps_the_earlier_file(tmp_path, labelled, monkeypatch):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal, stats
@@ -122,6 +123,26 @@ def test_only_a_repeated_difference_in_one_direction_convicts():
     assert not convicted([6, 0], [-6, 0])
     assert not convicted([6, 0], [0, 6])
     assert not convicted([6, 0], [3, 0])
+
+
+@pytest.mark.parametrize("length", [1_024, 333])
+def test_diagnostics_equal_arvizs(length):
+    slow = slow_chains(np.random.default_rng(0), 0.9, (4, 1_024, 1))
+    draws = np.concatenate([varied(0), slow * [[[1]], [[1]], [[1]], [[3]]]], axis=2)[:, :length]
+    found, values = diagnose(draws), np.moveaxis(draws, -1, 0)
+    np.testing.assert_allclose(found.r_hat, array_stats.rhat(values))
+    np.testing.assert_allclose(found.ess_bulk, array_stats.ess(values, method="bulk"))
+    np.testing.assert_allclose(found.ess_tail, array_stats.ess(values, method="tail", prob=0.05))
+
+
+def test_chains_with_more_batches_are_joined_to_those_with_fewer():
+    draws = varied(0)[..., :3]
+
+    def tally(chain, batches):
+        return Tally(batch_means(chain, batches, None)[None], len(chain), chain[None])
+
+    joined = Tally.joined([tally(draws[0], 16), tally(draws[1], 4)])
+    np.testing.assert_allclose(joined.means, [batch_means(chain, 4, None) for chain in draws[:2]])
 
 
 def test_tiny_and_constant_chains_get_no_free_ess():
