@@ -30,6 +30,7 @@ WORKER_ENVIRONMENT = {
 }
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 5  # for a task that is no longer wanted: about what a new worker would cost
+JUST_NOW = 0.02  # seconds since a worker's last result, within which it is taken to be alive
 _KILLED_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP")
 _PR_SET_PDEATHSIG = 1
 
@@ -103,7 +104,8 @@ class LocalWorkers:
                 if time.monotonic() > deadline or self.closed:
                     slot.kill()
                     raise WorkLost("interrupted") if self.closed else timed_out(timeout)
-            return future.result()
+            result, slot.heard = future.result(), time.monotonic()
+            return result
         except (BrokenProcessPool, ShutdownExecutorError) as error:
             slot.kill()
             if self.closed:
@@ -126,6 +128,7 @@ class _Slot:
     def __init__(self) -> None:
         self._pool: Any = None
         self._retired = False
+        self.heard = -math.inf
         self._lock = threading.Lock()
 
     @property
@@ -144,6 +147,8 @@ class _Slot:
 
     def ready(self) -> Any:
         """A pool whose worker answers, so that no task is blamed for a start or an idle death."""
+        if (pool := self._pool) is not None and time.monotonic() < self.heard + JUST_NOW:
+            return pool
         for _ in range(2):
             try:
                 pool, imported = self.start()
