@@ -29,6 +29,7 @@ class ModelGraphs:
         self.model = model
         self.free = [rv.name for rv in model.free_RVs]
         self._programs: dict[Any, Any] = {}
+        self._likelihoods: dict[Any, tuple[dict[str, Any], dict[str, Any]]] = {}
         values = {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs}
         self.observed = {
             name: value[0].astype(model[name].dtype)
@@ -102,18 +103,8 @@ class ModelGraphs:
 
     def log_likelihood(self, params: Arrays, observed: Arrays | None = None) -> Arrays:
         """Pointwise, for each observed variable."""
-        given = self._known(params)
-
-        def build() -> tuple[dict[str, Any], dict[str, Any]]:
-            inputs = {name: self.model[name].type() for name in given}
-            terms = []
-            for name in self.observed:
-                others = {self.model[other]: inputs[other] for other in given if other != name}
-                rv = clone_replace(self.model[name], others)
-                terms.append(pm.logp(rv, inputs[name]))
-            return inputs, dict(zip(self.observed, _stabilised(terms), strict=True))
-
-        return self._run(("likelihood", *given), build, params, observed)
+        given = tuple(self._known(params))
+        return self._run(("likelihood", *given), lambda: self._terms(given), params, observed)
 
     def unconstrain(self, params: Arrays, observed: Arrays | None = None) -> Arrays:
         def build() -> tuple[dict[str, Any], dict[str, Any]]:
@@ -143,11 +134,31 @@ class ModelGraphs:
         """The free variables that have a gradient."""
         return list(self._gradients)
 
-    def score(self, unconstrained: Arrays, observed: Arrays | None = None) -> Arrays:
-        """The gradient of `log_density`, with the density itself under the name ``""``."""
-        inputs, density = self._density
-        build = lambda: (inputs, {**self._gradients, "": density})  # noqa: E731
-        return self._run("score", build, unconstrained, observed)
+    def densities(
+        self, params: Arrays, unconstrained: Arrays, observed: Arrays | None, scores: bool
+    ) -> tuple[np.ndarray, np.ndarray, Arrays]:
+        """The total log-likelihood, `log_density` and, with `scores`, its gradient.
+
+        They are asked for together, of the same points on both scales, since they share steps.
+        """
+        transforms = self.model.rvs_to_transforms
+        natural = {f"{n}/natural": n for n in self.free if transforms[self.model[n]] is not None}
+
+        def build() -> tuple[dict[str, Any], dict[str, Any]]:
+            inputs, density = self._density
+            given, terms = self._terms((*self.free, *self.observed))
+            shared = {var: inputs[n] for n, var in given.items() if n not in natural.values()}
+            sums = [term.sum(dtype="float64") for term in terms.values()]
+            outputs = {
+                "/likelihood": clone_replace(pt.add(0.0, *sums), shared),
+                "/density": density,
+            }
+            inputs = inputs | {key: given[name] for key, name in natural.items()}
+            return inputs, outputs | (self._gradients if scores else {})
+
+        points = unconstrained | {key: params[name] for key, name in natural.items()}
+        results = self._run(("densities", scores), build, points, observed)
+        return results.pop("/likelihood"), results.pop("/density"), results
 
     @property
     def density_graph(self) -> Any:
@@ -183,6 +194,18 @@ class ModelGraphs:
         except (NotImplementedError, pytensor.gradient.NullTypeGradError):
             return {}
         return dict(zip(names, gradients, strict=True))
+
+    def _terms(self, given: tuple[str, ...]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Stand-ins for the given variables, and the likelihood's terms as functions of them."""
+        if given not in self._likelihoods:
+            inputs = {name: self.model[name].type() for name in given}
+            terms = []
+            for name in self.observed:
+                others = {self.model[other]: inputs[other] for other in given if other != name}
+                terms.append(pm.logp(clone_replace(self.model[name], others), inputs[name]))
+            stable = _stabilised(terms) if terms else []
+            self._likelihoods[given] = inputs, dict(zip(self.observed, stable, strict=True))
+        return self._likelihoods[given]
 
     def _value_variables(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Stand-ins for the unconstrained variables and the data, and how PyMC asks for them."""

@@ -98,20 +98,21 @@ def joint_quantities(
     Each is left out where the subject gives too little to work it out. The prior is that of the
     unconstrained variables.
     """
-    pointwise = pointwise_likelihood(trial, draws, data)
-    joint = {LOG_LIKELIHOOD: total(pointwise)} if pointwise else {}
-    if implied := [n for n in trial.implied if trial.target.graphs.is_determined(n, draws)]:
-        joint |= trial.target.graphs.derive(implied, draws, observed_part(trial, data))
+    implied = [n for n in trial.implied if trial.target.graphs.is_determined(n, draws)]
+    joint = (
+        trial.target.graphs.derive(implied, draws, observed_part(trial, data)) if implied else {}
+    )
     if trial.model is None or trial.missing:
-        return joint, {}, {}
+        pointwise = pointwise_likelihood(trial, draws, data)
+        return ({LOG_LIKELIHOOD: total(pointwise)} if pointwise else {}) | joint, {}, {}
     graphs, observed = trial.model.graphs, observed_part(trial, data)
     unconstrained = graphs.unconstrain(draws, observed)
-    gradients = graphs.score(unconstrained, observed) if scores else {}
-    density = gradients.pop("") if scores else graphs.log_density(unconstrained, observed)
+    likelihood, density, gradients = graphs.densities(draws, unconstrained, observed, scores)
+    joint = {LOG_LIKELIHOOD: likelihood} | joint if trial.model.observed else joint
     if data is None:
         require_support(trial, draws, unconstrained, density)
     with np.errstate(invalid="ignore"):
-        prior = density - joint.get(LOG_LIKELIHOOD, 0)
+        prior = density - likelihood
         # Under a flat prior this difference is rounding error alone.
         joint[LOG_PRIOR] = prior.round(6)
     chosen = [name for name in gradients if name in trial.judged]

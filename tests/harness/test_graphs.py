@@ -51,7 +51,8 @@ def test_densities_and_gradients_equal_pymcs(build):
     drawn = graphs.simulate_prior(12, np.random.default_rng(1))
     params = {name: drawn[name] for name in graphs.free}
     unconstrained = graphs.unconstrain(params)
-    score, likelihood = graphs.score(unconstrained), graphs.log_likelihood(params)
+    total, joint, score = graphs.densities(params, unconstrained, None, scores=True)
+    likelihood = graphs.log_likelihood(params)
     gradient = model.dlogp([model[name] for name in graphs.differentiable])
     with without_compiler():
         expected = model.compile_fn(
@@ -60,7 +61,7 @@ def test_densities_and_gradients_equal_pymcs(build):
     for row in range(12):
         point = {model.rvs_to_values[model[n]].name: x[row] for n, x in unconstrained.items()}
         density, observed, slopes = expected(point)
-        assert score[""][row] == pytest.approx(density)
+        np.testing.assert_allclose([joint[row], total[row]], [density, observed])
         assert sum(terms[row].sum() for terms in likelihood.values()) == pytest.approx(observed)
         ours = np.concatenate([score[name][row].ravel() for name in graphs.differentiable])
         np.testing.assert_allclose(ours, slopes, rtol=1e-6, atol=1e-9)
