@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from reference_samplers.compiling import jitable, vectorised
+from reference_samplers.compiling import jitable, lean, vectorised
 
 
 @jitable
@@ -29,19 +29,34 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return result
 
 
-@jitable
+@lean
 def add_multiple(target: np.ndarray, factor: float, values: np.ndarray) -> None:
     for i in range(len(target)):
         target[i] += factor * values[i]
 
 
-@jitable
+@lean
+def add_product(target: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> None:
+    """Adds `factors @ rows` to `target`."""
+    for j in range(len(factors)):
+        factor = factors[j]
+        for i in range(len(target)):
+            target[i] += factor * rows[j, i]
+
+
+@lean
+def fill(target: np.ndarray, value: float) -> None:
+    for i in range(len(target)):
+        target[i] = value
+
+
+@lean
 def assign(target: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(target)):
         target[i] = values[i]
 
 
-@jitable
+@lean
 def centre(values: np.ndarray) -> float:
     """Subtracts the mean in place, and returns it."""
     mean = total(values) / len(values)
@@ -50,7 +65,7 @@ def centre(values: np.ndarray) -> float:
     return mean
 
 
-@jitable
+@lean
 def cholesky(matrix: np.ndarray) -> None:
     """Overwrites the lower triangle with its factor, raising any pivot lost to rounding.
 
@@ -67,7 +82,7 @@ def cholesky(matrix: np.ndarray) -> None:
                 matrix[i, i] = math.sqrt(max(rest, 1e-14 * matrix[i, i]))
 
 
-@jitable
+@lean
 def solve_lower(factor: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(values)):
         rest = values[i]
@@ -76,7 +91,7 @@ def solve_lower(factor: np.ndarray, values: np.ndarray) -> None:
         values[i] = rest / factor[i, i]
 
 
-@jitable
+@lean
 def solve_transposed(factor: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(values) - 1, -1, -1):
         values[i] /= factor[i, i]

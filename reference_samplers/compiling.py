@@ -19,19 +19,48 @@ import numpy as np
 from numba.core import cgutils, serialize, sigutils
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.typing.templates import infer_global
 from numba.extending import intrinsic, register_jitable
 
 _PACKAGE = Path(__file__).parent
 _DIGEST_SIZE = hashlib.sha256().digest_size
 
-jitable = register_jitable(error_model="numpy")
-"""Marks a plain function as callable from compiled code. Dividing by zero gives inf or NaN."""
+_DEFAULTS = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False, "_nrt": True}
+_MARKED: dict[Callable, Any] = {}
 
-inlined = register_jitable(error_model="numpy", forceinline=True)
-"""As `jitable`, for the few innermost functions whose calls cost more than compiling them twice."""
 
-vectorised = register_jitable(error_model="numpy", fastmath={"reassoc", "contract"})
-"""As `jitable`, with leave to reorder sums, so that a loop can add several terms at once."""
+def marker(**options: Any) -> Callable[[Callable], Callable]:
+    """A decorator that lets compiled code call a function, which stays plain for Python.
+
+    numba's `register_jitable` would compile it again for each kind of caller, whose options it
+    would also inherit.
+    """
+
+    def mark(function: Callable) -> Callable:
+        chosen = _DEFAULTS | {"forceinline": False, "no_cpython_wrapper": True} | options
+        _MARKED[function] = numba.njit(**chosen)(function)
+        infer_global(function, numba.types.Dispatcher(_MARKED[function]))
+        return function
+
+    return mark
+
+
+jitable = marker()
+"""For any function that numba can compile. Dividing by zero gives inf or NaN."""
+
+lean = marker(_nrt=False)
+"""For one that neither makes nor returns an array. Counting references can take half its time."""
+
+inlined = marker(_nrt=False, forceinline=True)
+"""As `lean`, for the innermost functions, whose calls cost more than their bodies."""
+
+vectorised = marker(_nrt=False, fastmath={"reassoc", "contract"})
+"""As `lean`, with leave to reorder sums, so that a loop can add several terms at once."""
+
+
+def viewer(function: Callable) -> Callable:
+    """For one that returns a view. It is pasted in, as a `lean` caller would never release it."""
+    return register_jitable(inline="always", _nrt=True)(function)
 
 
 def _source_digest() -> bytes:
@@ -99,7 +128,9 @@ def _edited_since_import() -> bool:
 
 def compiled(function: Callable, **options: bool) -> Any:
     """A lazy numba function. It is kept on disk only if all its source is in this package."""
-    jit = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)
+    if function in _MARKED:
+        options["_nrt"] = _MARKED[function].targetoptions["_nrt"]
+    jit = numba.njit(**_DEFAULTS | options)
     if not _is_ours(function):
         # Under a name of its own, its machine code cannot be mistaken for a cached function's.
         copy = types.FunctionType(

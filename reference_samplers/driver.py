@@ -20,7 +20,7 @@ Shapes = dict[str, tuple[int, ...]]
 
 _STATE = numba.float64[::1]
 _GENERATOR = numba.typeof(np.random.default_rng(0))
-_RARELY = 64
+_LEAST_ACCEPTANCE = 0.75  # Below it a fitted proposal is apt to stick in a tail.
 _NUMBERS_PER_CALL = 4_000_000  # Ctrl-C is heard only between calls of compiled code.
 
 
@@ -45,8 +45,8 @@ class Sampler:
     reversible: tuple[str, ...]
     warmup: int
     """The shortest default warm-up, in sweeps."""
-    occasional: tuple[str, ...] = ()
-    """Costly blocks for hard posteriors. Warm-up decides whether every sweep needs them."""
+    reserves: tuple[tuple[str, ...], ...] = ()
+    """Groups of blocks for ever harder posteriors. Warm-up decides how many each sweep needs."""
 
     @property
     def standalone(self) -> tuple[str, ...]:
@@ -80,17 +80,28 @@ class Sampler:
         addresses = np.array(self._addresses(self.blocks, prepared))
         batch = 1 + _NUMBERS_PER_CALL // (state.size + sum(map(np.size, raw)))
 
-        def run(sweeps: int, period: int) -> tuple[np.ndarray, np.ndarray]:
-            periods = np.array([period if name in self.occasional else 1 for name in self.blocks])
+        def run(sweeps: int, of_reserves: list[int]) -> tuple[np.ndarray, np.ndarray]:
+            groups = zip(self.reserves, of_reserves, strict=True)
+            named = {name: period for group, period in groups for name in group}
+            periods = np.array([named.get(name, 1) for name in self.blocks])
             trace, accepted = np.empty((sweeps, state.size)), np.zeros(len(periods))
             for first in range(0, sweeps, batch):
                 rows = trace[first : first + batch]
                 _sweep(addresses, periods, first, rows, accepted, state, prepared, self.priors, rng)
             return trace, accepted / np.maximum(np.ceil(sweeps / periods), 1)
 
-        # A few dozen turns of the occasional blocks are enough. Odd sweeps must skip them.
-        trial, _ = run(warmup, 2 * min(max(warmup // 64, 1), 4))
-        trace, rates = run(draws, _RARELY if self.occasional and _mixes_unaided(trial) else 1)
+        # The shorter the warm-up, the more it may have missed, so the oftener reserves still run.
+        period = 4 if warmup < 128 else 8 if warmup < 256 else 16
+        first_choices = [not any(name in group for group in self.reserves) for name in self.blocks]
+        needed, spare = 0, len(self.reserves)
+        while True:
+            trial, rates = run(warmup, [1] * needed + [period // 2] * spare)
+            if not spare or (
+                _mixes_unaided(trial) and (needed or rates[first_choices].min() > _LEAST_ACCEPTANCE)
+            ):
+                break
+            needed, spare = needed + 1, spare - 1
+        trace, rates = run(draws, [1] * needed + [period * 4**k for k in range(spare)])
         return Chain(_split(trace, shapes), dict(zip(self.blocks, rates.tolist(), strict=True)))
 
     def step_many(
@@ -164,7 +175,7 @@ def _sweep(
     arguments = (state, data, priors, rng)
     for row in range(len(trace)):
         for block in range(len(addresses)):
-            if periods[block] == 1 or (first + row) % periods[block] == 0:
+            if (first + row) & (periods[block] - 1) == 0:  # Periods are powers of two.
                 accepted[block] += call_at(addresses[block], 0.0, arguments)
         for column in range(len(state)):
             trace[row, column] = state[column]
@@ -186,7 +197,7 @@ def _step_each(
 
 
 def _mixes_unaided(trial: np.ndarray) -> bool:
-    """Whether the odd sweeps of a warm-up, which skip occasional blocks, move everything far.
+    """Whether the odd sweeps of a warm-up, which skip reserves, move everything far.
 
     A mean squared jump is 2 (1 - autocorrelation) variances.
     """

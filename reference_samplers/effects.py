@@ -6,8 +6,9 @@ import numpy as np
 
 from reference_samplers import elementary
 from reference_samplers.arrays import dot
-from reference_samplers.compiling import inlined, jitable
+from reference_samplers.compiling import inlined, jitable, lean
 from reference_samplers.moves import slice_move
+from reference_samplers.variates import gamma, gamma_excess, normal
 
 # Vague priors put mass on sds that no float can square. The posterior is cut here.
 LARGEST_LOG_SD = 250.0
@@ -30,12 +31,6 @@ def _near_mode(count: float, mean: float, precision: float) -> tuple[float, floa
 
 
 @inlined
-def _gamma_excess(middle: float, normal: float, root: float, log_cube: float) -> float:
-    """Minus the log of the chance that Marsaglia & Tsang (2000) accept `middle * root**3`."""
-    return middle * (root * root * root - 1.0 - log_cube) - 0.5 * normal * normal
-
-
-@inlined
 def _under_log_gamma(
     shape: float, touch: float, precision: float, rng: np.random.Generator
 ) -> float:
@@ -47,14 +42,14 @@ def _under_log_gamma(
     middle = shape + boost - 1.0 / 3.0
     log_middle, scale = math.log(middle), 1.0 / math.sqrt(9.0 * middle)
     for _ in range(_TRIES):
-        normal = rng.standard_normal()
-        root = 1.0 + scale * normal
+        deviate = normal(rng)
+        root = 1.0 + scale * deviate
         if root > 0.0:
             log_cube = 3.0 * math.log(root)
             point = log_middle + log_cube
             if boost:
                 point -= rng.standard_exponential() / shape
-            excess = _gamma_excess(middle, normal, root, log_cube)
+            excess = gamma_excess(middle, deviate, root, log_cube)
             if excess + 0.5 * precision * (point - touch) ** 2 <= rng.standard_exponential():
                 return point
     return math.nan
@@ -67,7 +62,7 @@ def _under_normal(
     """A log rate, proposed with its exponential replaced by a tangent; NaN on failure."""
     rate, sd = math.exp(touch), 1.0 / math.sqrt(precision)
     for _ in range(_TRIES):
-        point = mean + (count - rate) / precision + sd * rng.standard_normal()
+        point = mean + (count - rate) / precision + sd * normal(rng)
         if math.exp(point) - rate * (1.0 + point - touch) <= rng.standard_exponential():
             return point
     return math.nan
@@ -89,7 +84,7 @@ def draw_effect(
     and prior. Should every try fail, keeping `current` is still invariant.
     """
     if log_exposure == -math.inf:
-        return mean + rng.standard_normal() / math.sqrt(precision)
+        return mean + normal(rng) / math.sqrt(precision)
     mean += log_exposure
     touch, rate = _near_mode(count, mean, precision)
     shape = count - precision * (touch - mean)
@@ -113,26 +108,29 @@ def draw_effects(
     Each gets one try under a log-gamma envelope, in loops that vectorise. What a rejection sampler
     accepts is exact on any try, so those that fail can start afresh with `draw_effect`.
     """
-    size = len(effects)
-    touches, points, slack = np.empty(size), np.empty(size), np.empty(size)
-    for i in range(size):  # A Newton step from the likelihood's mode. Any point would be valid.
+    room = np.empty((3, len(effects)))
+    touches, points, excesses = room[0], room[1], room[2]
+    for i in range(len(effects)):  # A Newton step from the likelihood's mode. Any point is valid.
         count = counts[i] + 0.5
         touches[i] = count * (elementary.log(count) - log_exposures[i]) / (count + precision)
-    for i in range(size):
-        points[i], slack[i] = rng.standard_normal(), rng.standard_exponential()
-    for i in range(size):
-        normal, middle = points[i], counts[i] - precision * touches[i] - 1.0 / 3.0
-        root = 1.0 + normal / math.sqrt(9.0 * middle)
+    for i in range(len(effects)):
+        points[i] = normal(rng)
+    for i in range(len(effects)):
+        deviate, middle = points[i], counts[i] - precision * touches[i] - 1.0 / 3.0
+        root = 1.0 + deviate / math.sqrt(9.0 * middle)
         log_cube = 3.0 * elementary.log(root)
         point = elementary.log(middle) + log_cube - log_exposures[i]
-        excess = _gamma_excess(middle, normal, root, log_cube)
+        excess = gamma_excess(middle, deviate, root, log_cube)
         excess += 0.5 * precision * (point - touches[i]) ** 2
-        points[i], slack[i] = point, slack[i] - excess if middle >= 2.0 / 3.0 else -1.0
-    for i in range(size):
-        if slack[i] >= 0.0:  # Not so for NaN, as from a negative root or a group without rows.
+        points[i], excesses[i] = point, excess if middle >= 2.0 / 3.0 else math.inf
+    allowance = rng.standard_exponential()
+    for i in range(len(effects)):
+        allowance -= excesses[i]  # What is left of an exponential is an exponential again.
+        if allowance >= 0.0:  # Not so for NaN, as from a negative root or a group without rows.
             effects[i] = points[i]
         else:
             effects[i] = draw_effect(effects[i], counts[i], log_exposures[i], 0.0, precision, rng)
+            allowance = rng.standard_exponential()
 
 
 @jitable
@@ -141,7 +139,7 @@ def _overrelaxed_gamma(current: float, shape: float, pool: int, rng: np.random.G
     ordered, rank = np.empty(pool + 1), 0
     ordered[0] = current
     for size in range(1, pool + 1):
-        value, place = rng.standard_gamma(shape), size
+        value, place = gamma(shape, rng), size
         rank += value < current
         while place > 0 and ordered[place - 1] > value:
             ordered[place] = ordered[place - 1]
@@ -150,7 +148,12 @@ def _overrelaxed_gamma(current: float, shape: float, pool: int, rng: np.random.G
     return ordered[pool - rank]
 
 
-@jitable
+@inlined
+def _within_limits(sd: float, current: float) -> float:
+    return sd if math.exp(-LARGEST_LOG_SD) < sd < math.exp(LARGEST_LOG_SD) else current
+
+
+@inlined
 def draw_sd(
     current: float,
     effects: np.ndarray,
@@ -158,27 +161,27 @@ def draw_sd(
     shape: float,
     rate: float,
     rng: np.random.Generator,
-    pool: int = 1,
 ) -> float:
-    """The conjugate update of the effects' sd, when its inverse square is Gamma(shape, rate).
-
-    The result has a correlation with `current` of about (1 - pool) / (1 + pool).
-    """
+    """The conjugate update of the effects' sd, when its inverse square is Gamma(shape, rate)."""
     shape, rate = shape + 0.5 * freedom, rate + 0.5 * dot(effects, effects)
-    if pool > 1:
-        sd = math.sqrt(rate / _overrelaxed_gamma(rate / current**2, shape, pool, rng))
-    else:
-        sd = math.sqrt(rate / rng.standard_gamma(shape))
-    return sd if math.exp(-LARGEST_LOG_SD) < sd < math.exp(LARGEST_LOG_SD) else current
+    return _within_limits(math.sqrt(rate / gamma(shape, rng)), current)
 
 
-@jitable
+@lean
+def overrelax_sd(
+    current: float, shape: float, rate: float, pool: int, rng: np.random.Generator
+) -> float:
+    sd = math.sqrt(rate / _overrelaxed_gamma(rate / current**2, shape, pool, rng))
+    return _within_limits(sd, current)
+
+
+@lean
 def _effect_at(residual: float, weight: float, estimate: float, precision: float) -> float:
     variance = 1.0 / (weight + precision)
     return weight * estimate * variance + residual * math.sqrt(variance)
 
 
-@jitable
+@lean
 def _log_sd_density(log_sd: float, given: tuple) -> float:
     residuals, weights, estimates, counts, log_exposures, shape, rate = given
     if not abs(log_sd) < LARGEST_LOG_SD:

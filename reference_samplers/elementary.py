@@ -8,10 +8,11 @@ import math
 import sys
 
 import numpy as np
-from numba.extending import register_jitable
 
-# Explicit, or a caller's leave to reorder sums would be inherited and undo the range reduction.
-_in_order = register_jitable(error_model="numpy", forceinline=True, fastmath={"contract"})
+from reference_samplers.compiling import marker
+
+# Leave to reorder sums would undo the range reduction.
+_in_order = marker(_nrt=False, forceinline=True, fastmath={"contract"})
 
 # Whole multiples of the first part are exact (Cody & Waite 1980).
 _LOG_2_HIGH, _LOG_2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10

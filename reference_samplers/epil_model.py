@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from reference_samplers.arrays import dot, of_replicate
-from reference_samplers.compiling import jitable
+from reference_samplers.compiling import jitable, viewer
 from reference_samplers.driver import Model, Shapes
+from reference_samplers.epil_groups import Groups, by_group
 from reference_samplers.inputs import Fields, same_rows
+
+SIGMA_B = -1
 
 
 class Priors(NamedTuple):
@@ -28,9 +31,20 @@ class Data(NamedTuple):
     totals: np.ndarray
     """Each group's count."""
     means: np.ndarray
-    """Each column's mean in each group, weighted by the counts."""
+    """Each column's mean in each group, weighted by the counts; without any, its first value."""
     scatter: np.ndarray
     """The columns' weighted cross-products about those means."""
+    gram: np.ndarray
+    """The cross-products of the means."""
+    observed: np.ndarray
+    """X'y."""
+    groups: Groups
+
+
+@viewer
+def unpack(state: np.ndarray, data: Data) -> tuple[np.ndarray, np.ndarray]:
+    """Views of beta and b."""
+    return state[: len(data.columns)], state[len(data.columns) : SIGMA_B]
 
 
 def _read(fields: Fields) -> tuple[tuple, Shapes]:
@@ -68,21 +82,28 @@ def _prepare(raw: tuple, replicate: int, priors: Priors) -> Data:
         of_replicate(raw[1], replicate),
         of_replicate(raw[2], replicate),
     )
-    width, groups = len(columns), raw[3]
-    totals, means, scatter = np.zeros(groups), np.zeros((width, groups)), np.zeros((width, width))
+    width, size = len(columns), raw[3]
+    groups, totals, means = (
+        by_group(group, repeats, columns, size),
+        np.zeros(size),
+        np.zeros((width, size)),
+    )
+    scatter, gram, observed = np.zeros((width, width)), np.zeros((width, width)), np.zeros(width)
     for i in range(len(y)):
         totals[group[i]] += y[i]
     deviations = np.zeros((width, len(y)))
     for j in range(width):
         for i in range(len(y)):
             means[j, group[i]] += y[i] * columns[j, i]
-        for g in range(groups):
-            means[j, g] /= max(totals[g], 1.0)
+        for g in range(size):
+            observed[j] += means[j, g]
+            means[j, g] = means[j, g] / totals[g] if totals[g] > 0.0 else groups.firsts[j, g]
         for i in range(len(y)):
             deviations[j, i] = math.sqrt(y[i]) * (columns[j, i] - means[j, group[i]])
         for k in range(j + 1):
             scatter[j, k] = dot(deviations[j], deviations[k])
-    return Data(y, repeats, group, columns, totals, means, scatter)
+            gram[j, k] = dot(means[j], means[k])
+    return Data(y, repeats, group, columns, totals, means, scatter, gram, observed, groups)
 
 
 def _start(data: Data, priors: Priors, rng: np.random.Generator) -> np.ndarray:

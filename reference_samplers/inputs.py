@@ -65,7 +65,9 @@ def same_rows(**arrays: np.ndarray) -> None:
 def checked_priors(priors: Any, kind: type[T], signed: tuple[str, ...] = ()) -> T:
     """`priors` with every entry a float. All but the `signed` ones must be positive."""
     if type(priors) is not kind:
-        raise ValueError(f"priors must be a {kind.__module__}.{kind.__name__}")
+        raise ValueError(
+            f"priors must be a {kind.__module__.removesuffix('_model')}.{kind.__name__}"
+        )
     for name, value in priors._asdict().items():  # type: ignore[attr-defined]
         lowest = -LARGEST_VALUE if name in signed else SMALLEST_SCALE
         if not (isinstance(value, Real) and lowest <= float(value) <= LARGEST_VALUE):

@@ -7,22 +7,24 @@ from typing import Any
 import numpy as np
 
 from reference_samplers.arrays import add_multiple, assign, dot, solve_lower, solve_transposed
-from reference_samplers.compiling import jitable
+from reference_samplers.compiling import jitable, lean
+from reference_samplers.variates import normal
 
+QUARTER_TURN = 1.6
 _DOUBLINGS = 30
 _SHRINKAGES = 300
 
 
-@jitable
+@lean
 def accept(log_ratio: float, rng: np.random.Generator) -> bool:
     """The Metropolis-Hastings decision. A NaN ratio is a rejection."""
     return log_ratio > -rng.standard_exponential()
 
 
-def _specialised(move: Callable, log_density: Callable) -> Callable:
-    # Compiled symbols are named after the function; cached ones from two processes must not clash.
+def specialised(move: Callable, log_density: Callable) -> Callable:
+    """Names a move after its density, since cached symbols from two processes must not clash."""
     move.__qualname__ += f".{log_density.__module__}.{log_density.__qualname__}"
-    return jitable(move)
+    return move
 
 
 def slice_move(log_density: Callable[[float, Any], float]) -> Callable:
@@ -65,10 +67,10 @@ def slice_move(log_density: Callable[[float, Any], float]) -> Callable:
             low, high = (point, high) if point < start else (low, point)
         return start
 
-    return _specialised(move, log_density)
+    return lean(specialised(move, log_density))
 
 
-@jitable
+@lean
 def cautious_steps(size: int) -> int:
     """Leapfrog steps for a density that may be far from normal (Beskos et al. 2013)."""
     return int(1.0 + 1.6 * size**0.25)
@@ -79,20 +81,26 @@ def hamiltonian_move(log_density: Callable[[np.ndarray, np.ndarray, Any], float]
 
     `factor` is the Cholesky factor of a guess at the precision, which must not depend on
     `position`. The leapfrog's kick and drift are scaled to turn that normal without error, so if
-    the guess is good a quarter turn gives a nearly independent draw in any number of `steps`.
+    the guess is good the result has a correlation of cos(`turn`) with the start, for any `steps`.
     """
 
     def move(
-        position: np.ndarray, factor: np.ndarray, steps: int, given: Any, rng: np.random.Generator
+        position: np.ndarray,
+        factor: np.ndarray,
+        turn: float,
+        steps: int,
+        given: Any,
+        rng: np.random.Generator,
     ) -> bool:
         size = len(position)
-        step = (1.4 + 0.4 * rng.random()) / steps
+        step = (turn + 0.4 * (rng.random() - 0.5)) / steps
         if rng.random() < 0.03:  # Short steps get out of places where the guess is poor.
             step *= rng.random() ** 2
         kick, drift = math.tan(0.5 * step), math.sin(step)
-        point, momentum, work = np.empty(size), np.empty(size), np.empty(size)
+        room = np.empty((3, size))
+        point, momentum, work = room[0], room[1], room[2]
         for i in range(size):
-            point[i], momentum[i] = position[i], rng.standard_normal()
+            point[i], momentum[i] = position[i], normal(rng)
 
         height = log_density(point, work, given)
         before = height - 0.5 * dot(momentum, momentum)
@@ -111,4 +119,4 @@ def hamiltonian_move(log_density: Callable[[np.ndarray, np.ndarray, Any], float]
             assign(position, point)
         return moved
 
-    return _specialised(move, log_density)
+    return jitable(specialised(move, log_density))

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reference_samplers.arrays import of_replicate, total
-from reference_samplers.compiling import jitable
+from reference_samplers.compiling import jitable, lean
 from reference_samplers.driver import Model, Sampler, Shapes
 from reference_samplers.inputs import Fields, checked_priors, choose
 from reference_samplers.moves import accept, slice_move
+from reference_samplers.variates import normal
 
 MU, SIGMA = 0, 1
 
@@ -34,6 +35,13 @@ class Data(NamedTuple):
     """The sum of squared deviations from the mean."""
 
 
+class Posterior(NamedTuple):
+    """With sigma known, this is all that blocks need of the data."""
+
+    mean: float
+    sd: float
+
+
 def _read_known(fields: Fields) -> tuple[tuple, Shapes]:
     return (fields.reals("y"),), {"mu": ()}
 
@@ -45,6 +53,7 @@ def _read(fields: Fields) -> tuple[tuple, Shapes]:
     return (y,), {"mu": (), "sigma": ()}
 
 
+@jitable
 def _summarise(raw: tuple, replicate: int, priors: Any) -> Data:
     y = of_replicate(raw[0], replicate)
     mean = total(y) / len(y)
@@ -54,7 +63,7 @@ def _summarise(raw: tuple, replicate: int, priors: Any) -> Data:
     return Data(float(len(y)), mean, squares)
 
 
-@jitable
+@lean
 def mu_conditional(sigma: float, data: Data, priors: Any) -> tuple[float, float]:
     """The mean and sd of mu given sigma."""
     from_prior, from_data = 1.0 / priors.mu_sd**2, data.size / sigma**2
@@ -63,13 +72,13 @@ def mu_conditional(sigma: float, data: Data, priors: Any) -> tuple[float, float]
     return mean, math.sqrt(variance)
 
 
-@jitable
+@lean
 def draw_mu(sigma: float, data: Data, priors: Any, rng: np.random.Generator) -> float:
     mean, sd = mu_conditional(sigma, data, priors)
     return mean + sd * rng.standard_normal()
 
 
-@jitable
+@lean
 def log_posterior(mu: float, sigma: float, data: Data, priors: Priors) -> float:
     if not sigma > 0.0:
         return -math.inf
@@ -80,7 +89,7 @@ def log_posterior(mu: float, sigma: float, data: Data, priors: Priors) -> float:
     )
 
 
-@jitable
+@lean
 def log_sigma_density(log_sigma: Any, given: tuple[Data, Priors]) -> Any:
     """The log posterior of log(sigma), with mu integrated out."""
     data, priors = given
@@ -97,15 +106,19 @@ def log_sigma_density(log_sigma: Any, given: tuple[Data, Priors]) -> Any:
 _slice_log_sigma = slice_move(log_sigma_density)
 
 
-@jitable
+def _solve(raw: tuple, replicate: int, priors: KnownPriors) -> Posterior:
+    return Posterior(*mu_conditional(priors.sigma, _summarise(raw, replicate, priors), priors))
+
+
+@lean
 def conjugate(
-    state: np.ndarray, data: Data, priors: KnownPriors, rng: np.random.Generator
+    state: np.ndarray, data: Posterior, priors: KnownPriors, rng: np.random.Generator
 ) -> float:
-    state[MU] = draw_mu(priors.sigma, data, priors, rng)
+    state[MU] = data.mean + data.sd * normal(rng)
     return 1.0
 
 
-@jitable
+@lean
 def collapsed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     """Slices sigma with mu integrated out, then redraws mu."""
     width = 5.0 / math.sqrt(data.size)
@@ -114,7 +127,7 @@ def collapsed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Gene
     return 1.0
 
 
-@jitable
+@lean
 def leap(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     """A long collapsed step: data that conflict with mu's prior can give sigma two modes."""
     here, given = math.log(state[SIGMA]), (data, priors)
@@ -126,7 +139,7 @@ def leap(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator
     return 1.0
 
 
-@jitable
+@lean
 def _walk(
     index: int, state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator
 ) -> float:
@@ -138,18 +151,18 @@ def _walk(
     return 0.0
 
 
-@jitable
+@lean
 def walk_mu(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     return _walk(MU, state, data, priors, rng)
 
 
-@jitable
+@lean
 def walk_sigma(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     return _walk(SIGMA, state, data, priors, rng)
 
 
-def _start_known(data: Data, priors: KnownPriors, rng: np.random.Generator) -> np.ndarray:
-    return np.array([data.mean + priors.sigma * rng.standard_normal()])
+def _start_known(data: Posterior, priors: KnownPriors, rng: np.random.Generator) -> np.ndarray:
+    return np.array([data.mean + 2.0 * data.sd * rng.standard_normal()])
 
 
 _LOG_SIGMAS = np.linspace(-240.0, 240.0, 961)
@@ -165,7 +178,7 @@ def _start(data: Data, priors: Priors, rng: np.random.Generator) -> np.ndarray:
 
 
 _MODEL = Model(_read, _summarise, _start)
-_KNOWN_MODEL = Model(_read_known, _summarise, _start_known)
+_KNOWN_MODEL = Model(_read_known, _solve, _start_known)
 
 
 def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noqa: B008

@@ -1,11 +1,14 @@
 """Crossed attack and defence effects for match scores. `rugby_model` defines the model."""
 
-from reference_samplers import rugby_tuned, rugby_walk
+from reference_samplers import rugby_joint, rugby_tuned, rugby_walk
 from reference_samplers.driver import Sampler
 from reference_samplers.inputs import checked_priors, choose
 from reference_samplers.rugby_model import MODEL, Priors, variances
 
 __all__ = ["Priors", "sampler"]
+
+# Every move of an effect moves mu, so a prior that floats cannot resolve would freeze the chain.
+_LEAST_MU_SD = 1e-6
 
 
 def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noqa: B008
@@ -15,6 +18,8 @@ def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noq
     0, and optionally "n_teams".
     """
     priors = checked_priors(priors, Priors, signed=("mu_mean", "home_mean"))
+    if priors.mu_sd < _LEAST_MU_SD:
+        raise ValueError(f"prior mu_sd must be at least {_LEAST_MU_SD:g}, not {priors.mu_sd!r}")
     walk = {
         "fixed": rugby_walk.fixed,
         "attack": rugby_walk.attack,
@@ -22,16 +27,18 @@ def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noq
         "variances": variances,
     }
     tuned = {
+        "fitted": rugby_joint.fitted,
         "fixed": rugby_tuned.fixed,
         "attack": rugby_tuned.attack,
         "defence": rugby_tuned.defence,
         "variances": variances,
-        "joint": rugby_tuned.joint,
+        "joint": rugby_joint.joint,
         "scales": rugby_tuned.scales,
     }
+    reserves = ("fixed", "attack", "defence", "variances"), ("joint", "scales")
     schemes = {
         "tuned": Sampler(
-            MODEL, priors, tuned, ("variances", "joint"), warmup=80, occasional=("joint", "scales")
+            MODEL, priors, tuned, ("variances", "joint"), warmup=80, reserves=reserves
         ),
         "walk": Sampler(MODEL, priors, walk, ("fixed", "variances"), warmup=500),
     }

@@ -11,15 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from reference_samplers.arrays import centre, of_replicate
-from reference_samplers.compiling import inlined, jitable
+from reference_samplers.compiling import inlined, lean, viewer
 from reference_samplers.driver import Model, Shapes
 from reference_samplers.effects import draw_sd
+from reference_samplers.fitted import Fit, blank_fit
 from reference_samplers.inputs import Fields, same_rows
 
 MU, HOME, SD, EFFECTS = 0, 1, 2, 4
 """The flat state: mu, home, each side's sd at `SD + side`, then att and deff."""
 
 ATTACK, DEFENCE = 0, 1
+
+_MOST_TEAMS_FITTED = 300  # A move from a fit costs teams**2, however few the matches.
 
 
 class Priors(NamedTuple):
@@ -43,6 +46,10 @@ class Data(NamedTuple):
     """By side and team: points scored, and points conceded."""
     scratch: np.ndarray
     """Two rows of working space, with an entry for each team."""
+    flat_scratch: np.ndarray
+    """One more entry, and then those two rows."""
+    fit: Fit
+    """Of no size if the league is too large for one."""
 
 
 def _read(fields: Fields) -> tuple[tuple, Shapes]:
@@ -84,7 +91,10 @@ def _prepare(raw: tuple, replicate: int, priors: Priors) -> Data:
         points[DEFENCE, host] += away_score[match]
         home_points += home_score[match]
         away_points += away_score[match]
-    return Data(teams, home_points, away_points, fixtures, results, points, np.zeros((2, teams)))
+    flat = np.zeros(1 + 2 * teams)
+    scratch = flat[1:].reshape(2, teams)
+    fit = blank_fit(2 * teams if teams <= _MOST_TEAMS_FITTED else 0)
+    return Data(teams, home_points, away_points, fixtures, results, points, scratch, flat, fit)
 
 
 def _start(data: Data, priors: Priors, rng: np.random.Generator) -> np.ndarray:
@@ -99,13 +109,13 @@ def _start(data: Data, priors: Priors, rng: np.random.Generator) -> np.ndarray:
 MODEL = Model(_read, _prepare, _start)
 
 
-@jitable
+@lean
 def sign_of(side: int) -> float:
     """How a side's effect enters the log rate."""
     return 1.0 - 2.0 * side
 
 
-@inlined
+@viewer
 def effects_of(side: int, state: np.ndarray) -> np.ndarray:
     """A view of att or deff."""
     teams = (len(state) - EFFECTS) // 2
@@ -127,12 +137,18 @@ def _fill_strengths(side: int, state: np.ndarray, data: Data) -> float:
     return peak
 
 
-@inlined
+@viewer
 def log_exposures(side: int, state: np.ndarray, data: Data) -> np.ndarray:
     """The log of each team's expected points for or against, without mu and its own effect.
 
     The result is a row of scratch, good until the next piece is called.
     """
+    _fill_log_exposures(side, state, data)
+    return data.scratch[side]
+
+
+@lean
+def _fill_log_exposures(side: int, state: np.ndarray, data: Data) -> None:
     other, scratch = 1 - side, data.scratch
     peak = _fill_strengths(other, state, data)
     advantage = math.exp(state[HOME])
@@ -145,18 +161,24 @@ def log_exposures(side: int, state: np.ndarray, data: Data) -> np.ndarray:
         scratch[side, guest] += played * as_guest * scratch[other, host]
     for team in range(data.teams):
         scratch[side, team] = math.log(scratch[side, team]) + peak
-    return scratch[side]
+
+
+@inlined
+def venue_totals(data: Data) -> tuple[float, float]:
+    """Sums over all matches of the host's and of the guest's product of the factors in scratch."""
+    at_home = away = 0.0
+    for row in range(len(data.fixtures)):
+        host, guest, played = data.fixtures[row, 0], data.fixtures[row, 1], data.results[row, 0]
+        at_home += played * data.scratch[ATTACK, host] * data.scratch[DEFENCE, guest]
+        away += played * data.scratch[ATTACK, guest] * data.scratch[DEFENCE, host]
+    return at_home, away
 
 
 @inlined
 def venue_log_exposures(state: np.ndarray, data: Data) -> tuple[float, float]:
     """The logs of all expected home points and all away points, without mu and home."""
     peak = _fill_strengths(ATTACK, state, data) + _fill_strengths(DEFENCE, state, data)
-    at_home = away = 0.0
-    for row in range(len(data.fixtures)):
-        host, guest, played = data.fixtures[row, 0], data.fixtures[row, 1], data.results[row, 0]
-        at_home += played * data.scratch[ATTACK, host] * data.scratch[DEFENCE, guest]
-        away += played * data.scratch[ATTACK, guest] * data.scratch[DEFENCE, host]
+    at_home, away = venue_totals(data)
     return math.log(at_home) + peak, math.log(away) + peak
 
 
@@ -166,7 +188,7 @@ def recentre(side: int, state: np.ndarray) -> None:
     state[MU] += sign_of(side) * centre(effects_of(side, state))
 
 
-@jitable
+@lean
 def variances(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     """Conjugate draws. Effects that sum to zero have one degree of freedom fewer."""
     for side in range(2):

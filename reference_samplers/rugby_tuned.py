@@ -1,13 +1,10 @@
-"""The rugby model's fast blocks: exact conditional draws, and joint moves for hard schedules."""
-
-import math
+"""The rugby model's blocks for any counts: exact conditional draws, and a stretch of each side."""
 
 import numpy as np
 
-from reference_samplers.arrays import cholesky, total
-from reference_samplers.compiling import jitable
+from reference_samplers.arrays import total
+from reference_samplers.compiling import jitable, lean
 from reference_samplers.effects import draw_effect, rescale
-from reference_samplers.moves import cautious_steps, hamiltonian_move
 from reference_samplers.rugby_model import (
     ATTACK,
     DEFENCE,
@@ -23,10 +20,8 @@ from reference_samplers.rugby_model import (
     venue_log_exposures,
 )
 
-_TEAMS_MOVED_EVERY_TIME = 50
 
-
-@jitable
+@lean
 def fixed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     """Draws the home level, mu + home, and the away level, mu. They share no data."""
     at_home, away = venue_log_exposures(state, data)
@@ -46,7 +41,7 @@ def fixed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generato
     return 1.0
 
 
-@jitable
+@lean
 def _draw_side(
     side: int, state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator
 ) -> float:
@@ -74,107 +69,14 @@ def _draw_side(
     return 1.0
 
 
-@jitable
+@lean
 def attack(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     return _draw_side(ATTACK, state, data, priors, rng)
 
 
-@jitable
+@lean
 def defence(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     return _draw_side(DEFENCE, state, data, priors, rng)
-
-
-@jitable
-def _joint_density(point: np.ndarray, gradient: np.ndarray, given: tuple) -> float:
-    """The log posterior and its gradient in the coordinates of `joint`."""
-    state, data, priors = given
-    teams, home = data.teams, point[-1]
-    means = total(point[:teams]) / teams, total(point[teams:-1]) / teams
-    mu_pull = (priors.mu_mean - means[ATTACK] - means[DEFENCE]) / priors.mu_sd**2
-    home_pull = (priors.home_mean - home) / priors.home_sd**2
-    height = data.home_points * home - 0.5 * (
-        (mu_pull * priors.mu_sd) ** 2 + (home_pull * priors.home_sd) ** 2 + means[DEFENCE] ** 2
-    )
-    gradient[-1] = home_pull + data.home_points
-    for side in range(2):
-        precision, pull = 1.0 / state[SD + side] ** 2, (mu_pull - side * means[DEFENCE]) / teams
-        for team in range(teams):
-            level, points = point[side * teams + team], data.points[side, team]
-            height += points * level - 0.5 * precision * (level - means[side]) ** 2
-            gradient[side * teams + team] = points + pull - precision * (level - means[side])
-            data.scratch[side, team] = math.exp(level)
-    advantage = math.exp(home)
-    for row in range(len(data.fixtures)):
-        for venue in range(2):
-            scorer, opponent = data.fixtures[row, venue], data.fixtures[row, 1 - venue]
-            rate = data.results[row, 0] * data.scratch[0, scorer] * data.scratch[1, opponent]
-            if venue == 0:
-                rate *= advantage
-                gradient[-1] -= rate
-            height -= rate
-            gradient[scorer] -= rate
-            gradient[teams + opponent] -= rate
-    return height
-
-
-@jitable
-def _joint_precision(state: np.ndarray, data: Data, priors: Priors) -> np.ndarray:
-    """The lower triangle of `_joint_density`'s curvature, were every rate its observed score."""
-    teams = data.teams
-    matrix = np.zeros((2 * teams + 1, 2 * teams + 1))
-    for i in range(2 * teams):
-        side = i // teams
-        precision = 1.0 / state[SD + side] ** 2
-        for j in range(i + 1):
-            matrix[i, j] = 1.0 / (teams * priors.mu_sd) ** 2
-            if j >= side * teams:
-                matrix[i, j] += side / teams**2 - precision / teams
-        matrix[i, i] += precision
-    matrix[-1, -1] = 1.0 / priors.home_sd**2
-    for row in range(len(data.fixtures)):
-        for venue in range(2):
-            scorer, opponent = data.fixtures[row, venue], teams + data.fixtures[row, 1 - venue]
-            # Scores of zero still count a little; pairings never played do not.
-            weight = max(data.results[row, 1 + venue], 0.2 * min(data.results[row, 0], 1.0))
-            matrix[scorer, scorer] += weight
-            matrix[opponent, opponent] += weight
-            matrix[opponent, scorer] += weight
-            if venue == 0:
-                matrix[-1, scorer] += weight
-                matrix[-1, opponent] += weight
-                matrix[-1, -1] += weight
-    return matrix
-
-
-_hamiltonian = hamiltonian_move(_joint_density)
-
-
-@jitable
-def joint(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
-    """Moves mu, home and all effects at once, along ridges that one-at-a-time draws crawl on.
-
-    Two teams, or groups that never meet, make such ridges. The coordinates are
-    (mu + att - c, c - deff, home), where an auxiliary c ~ N(0, 1) frees them from constraints.
-    """
-    teams = data.teams
-    # The move costs teams**3, so large leagues make it less often.
-    if rng.random() > (_TEAMS_MOVED_EVERY_TIME / teams) ** 2:
-        return 0.0
-    att, deff = effects_of(ATTACK, state), effects_of(DEFENCE, state)
-    point, auxiliary = np.empty(2 * teams + 1), rng.standard_normal()
-    for team in range(teams):
-        point[team], point[teams + team] = state[MU] + att[team] - auxiliary, auxiliary - deff[team]
-    point[-1] = state[HOME]
-    factor = _joint_precision(state, data, priors)
-    cholesky(factor)
-    if not _hamiltonian(point, factor, cautious_steps(len(point)), (state, data, priors), rng):
-        return 0.0
-    for team in range(teams):
-        att[team], deff[team] = point[team], -point[teams + team]
-    state[MU], state[HOME] = 0.0, point[-1]
-    for side in range(2):
-        recentre(side, state)
-    return 1.0
 
 
 @jitable

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from reference_samplers import rugby_walk as walk
-from reference_samplers.compiling import jitable
+from reference_samplers.compiling import lean
 from reference_samplers.driver import Sampler
 from reference_samplers.moves import accept
 from reference_samplers.rugby_model import (
@@ -31,7 +31,7 @@ def uncorrected(sampler: Sampler, hastings: bool = False, recentring: bool = Fal
     return sampler.replace(attack=_attack, defence=_defence)
 
 
-@jitable
+@lean
 def _walk_side(
     side: int,
     hastings: bool,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from reference_samplers.compiling import jitable
+from reference_samplers.compiling import lean
 from reference_samplers.moves import accept
 from reference_samplers.rugby_model import (
     ATTACK,
@@ -22,7 +22,7 @@ from reference_samplers.rugby_model import (
 )
 
 
-@jitable
+@lean
 def fixed_log_density(
     mu: float, home: float, venues: tuple[float, float], data: Data, priors: Priors
 ) -> float:
@@ -37,13 +37,13 @@ def fixed_log_density(
     )
 
 
-@jitable
+@lean
 def fixed_step(data: Data) -> float:
     """0.06 for a Six Nations season, and in proportion to the posterior sd for other data."""
     return 1.5 / math.sqrt(data.home_points + data.away_points + 1.0)
 
 
-@jitable
+@lean
 def fixed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     venues, step = venue_log_exposures(state, data), fixed_step(data)
     mu = state[MU] + step * rng.standard_normal()
@@ -55,7 +55,7 @@ def fixed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generato
     return 1.0
 
 
-@jitable
+@lean
 def uncentre(side: int, state: np.ndarray, rng: np.random.Generator) -> None:
     """Draws the mean that the effects would have were they independent, and takes it from mu."""
     effects = effects_of(side, state)
@@ -65,19 +65,19 @@ def uncentre(side: int, state: np.ndarray, rng: np.random.Generator) -> None:
     state[MU] -= sign_of(side) * mean
 
 
-@jitable
+@lean
 def expected_points(side: int, effect: float, log_exposure: float, state: np.ndarray) -> float:
     return math.exp(state[MU] + sign_of(side) * effect + log_exposure)
 
 
-@jitable
+@lean
 def step_size(side: int, effect: float, log_exposure: float, state: np.ndarray) -> float:
     """1.3 conditional sds, judged by the curvature at `effect`."""
     curvature = expected_points(side, effect, log_exposure, state) + 1.0 / state[SD + side] ** 2
     return 1.3 / math.sqrt(curvature)
 
 
-@jitable
+@lean
 def effect_log_ratio(
     side: int, team: int, proposal: float, log_exposure: float, state: np.ndarray, data: Data
 ) -> float:
@@ -91,20 +91,20 @@ def effect_log_ratio(
     )
 
 
-@jitable
+@lean
 def hastings_term(change: float, forward_step: float, reverse_step: float) -> float:
     """The log density of proposing the way back, less that of the way there."""
     squares = (change / reverse_step) ** 2 - (change / forward_step) ** 2
     return math.log(forward_step / reverse_step) - 0.5 * squares
 
 
-@jitable
+@lean
 def mu_log_ratio(mu: float, shift: float, priors: Priors) -> float:
     """The change in mu's log prior when its recentred value moves by `shift`."""
     return -shift * (mu - priors.mu_mean + 0.5 * shift) / priors.mu_sd**2
 
 
-@jitable
+@lean
 def walk_side(
     side: int, state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator
 ) -> float:
@@ -129,11 +129,11 @@ def walk_side(
     return accepted / data.teams
 
 
-@jitable
+@lean
 def attack(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     return walk_side(ATTACK, state, data, priors, rng)
 
 
-@jitable
+@lean
 def defence(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     return walk_side(DEFENCE, state, data, priors, rng)
