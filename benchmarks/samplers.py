@@ -58,12 +58,17 @@ class Result:
     draws: int
     seconds: float
     ess: np.ndarray
+    tail_ess: np.ndarray
     mean: np.ndarray
     sd: np.ndarray
 
     @property
     def rate(self):
         return self.ess.min() / self.seconds
+
+    @property
+    def tail_rate(self):
+        return self.tail_ess.min() / self.seconds
 
     def largest_z(self, other):
         errors = np.sqrt(self.sd**2 / self.ess + other.sd**2 / other.ess)
@@ -81,8 +86,10 @@ def measure(run, seconds):
         draws = min(most, int(draws * seconds / max(spent, 0.004)))
     if spent < seconds / 8:  # too short to time once
         spent = np.median([spent, *(run(draws)[1] for _ in range(8))])
-    ess = array_stats.ess(np.ascontiguousarray(values.T)[:, None], method="bulk")
-    return Result(draws, spent, ess, values.mean(axis=0), values.std(axis=0))
+    series = np.ascontiguousarray(values.T)[:, None]
+    bulk = array_stats.ess(series, method="bulk")
+    tail = array_stats.ess(series, method="tail", prob=(0.05, 0.95))
+    return Result(draws, spent, bulk, tail, values.mean(axis=0), values.std(axis=0))
 
 
 def contest(name, times, seconds):
@@ -96,7 +103,7 @@ def contest(name, times, seconds):
         return chain.draws, spent
 
     run(1)  # compiles
-    ours, best, agreed = measure(run, seconds), {}, True
+    ours, best, best_tail, agreed = measure(run, seconds), {}, 0.0, True
     row(name, rows, "ours", ours.draws, ours.seconds, ours.rate, "")
     for peer in getattr(peers, setup.entry.model)(data, setup.priors):
         label = f"{peer.tool}: {peer.form}"
@@ -116,9 +123,11 @@ def contest(name, times, seconds):
             verdict += " (too few effective draws to tell)"
         row(name, rows, label, theirs.draws, theirs.seconds, theirs.rate, verdict)
         best[peer.tool] = max(best.get(peer.tool, 0), theirs.rate)
+        best_tail = max(best_tail, theirs.tail_rate)
     sweep = 1e6 * ours.seconds / (ours.draws + peers.WARMUP)
     rates = ours.rate, best["nutpie"], best.get("JAGS", "")
-    return (name, rows, *rates, ours.rate / max(best.values()), sweep, 1e3 * sweep / rows), agreed
+    ratios = ours.rate / max(best.values()), ours.tail_rate / best_tail
+    return (name, rows, *rates, *ratios, sweep, 1e3 * sweep / rows), agreed
 
 
 def main():
@@ -139,7 +148,7 @@ def main():
     contests = [contest(name, times, args.seconds) for name in args.models for times in args.times]
     heading(
         "Samplers: smallest bulk ESS a CPU second, each peer at its best",
-        *("Model", "Rows", "Ours", "nutpie", "JAGS", "Ours / faster peer"),
+        *("Model", "Rows", "Ours", "nutpie", "JAGS", "Ours / faster peer", "The same for tail ESS"),
         *("Our µs a sweep", "Our ns a row"),
     )
     for summary, _ in contests:

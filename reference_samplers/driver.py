@@ -12,6 +12,7 @@ import numpy as np
 from reference_samplers.chain import Chain
 from reference_samplers.compiling import address_of, call_at, compiled
 from reference_samplers.inputs import Fields, choose, whole_number
+from reference_samplers.warmup import warm_up
 
 Block = Callable[[np.ndarray, Any, Any, np.random.Generator], float]
 """`block(state, data, priors, rng)` changes the flat state in place; returns the share accepted."""
@@ -20,7 +21,6 @@ Shapes = dict[str, tuple[int, ...]]
 
 _STATE = numba.float64[::1]
 _GENERATOR = numba.typeof(np.random.default_rng(0))
-_LEAST_ACCEPTANCE = 0.75  # Below it a fitted proposal is apt to stick in a tail.
 _NUMBERS_PER_CALL = 4_000_000  # Ctrl-C is heard only between calls of compiled code.
 
 
@@ -80,28 +80,14 @@ class Sampler:
         addresses = np.array(self._addresses(self.blocks, prepared))
         batch = 1 + _NUMBERS_PER_CALL // (state.size + sum(map(np.size, raw)))
 
-        def run(sweeps: int, of_reserves: list[int]) -> tuple[np.ndarray, np.ndarray]:
-            groups = zip(self.reserves, of_reserves, strict=True)
-            named = {name: period for group, period in groups for name in group}
-            periods = np.array([named.get(name, 1) for name in self.blocks])
+        def run(sweeps: int, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             trace, accepted = np.empty((sweeps, state.size)), np.zeros(len(periods))
             for first in range(0, sweeps, batch):
                 rows = trace[first : first + batch]
                 _sweep(addresses, periods, first, rows, accepted, state, prepared, self.priors, rng)
             return trace, accepted / np.maximum(np.ceil(sweeps / periods), 1)
 
-        # The shorter the warm-up, the more it may have missed, so the oftener reserves still run.
-        period = 4 if warmup < 128 else 8 if warmup < 256 else 16
-        first_choices = [not any(name in group for group in self.reserves) for name in self.blocks]
-        needed, spare = 0, len(self.reserves)
-        while True:
-            trial, rates = run(warmup, [1] * needed + [period // 2] * spare)
-            if not spare or (
-                _mixes_unaided(trial) and (needed or rates[first_choices].min() > _LEAST_ACCEPTANCE)
-            ):
-                break
-            needed, spare = needed + 1, spare - 1
-        trace, rates = run(draws, [1] * needed + [period * 4**k for k in range(spare)])
+        trace, rates = run(draws, warm_up(run, warmup, self.blocks, self.reserves))
         return Chain(_split(trace, shapes), dict(zip(self.blocks, rates.tolist(), strict=True)))
 
     def step_many(
@@ -194,20 +180,6 @@ def _step_each(
     for replicate in range(len(states)):
         data = call_at(prepare, example, (raw, replicate, priors))
         call_at(block, 0.0, (states[replicate], data, priors, rng))
-
-
-def _mixes_unaided(trial: np.ndarray) -> bool:
-    """Whether the odd sweeps of a warm-up, which skip reserves, move everything far.
-
-    A mean squared jump is 2 (1 - autocorrelation) variances.
-    """
-    pairs = len(trial) * 2 // 5
-    if pairs < 20:
-        return False
-    end = len(trial) // 2 * 2
-    settled = trial[end - 2 * pairs : end]
-    jumps = np.square(settled[1::2] - settled[::2]).mean(axis=0)
-    return bool((jumps > 0.6 * settled.var(axis=0)).all())
 
 
 def _split(flat: np.ndarray, shapes: Shapes) -> dict[str, np.ndarray]:

@@ -127,10 +127,6 @@ def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noq
         {block.__name__: block for block in blocks},
         reversible=("effects", "centred", "coefficients", "precision", "scale"),
         warmup=80,
-        reserves=(
-            ("coefficients",),
-            ("scale",),
-            ("directions",),
-        ),
+        reserves=(("coefficients",), ("scale",), ("directions",)),
     )
     return choose("scheme", scheme, {"tuned": tuned})

@@ -133,7 +133,7 @@ def write_curvature(
     for row in range(len(data.fixtures)):
         for venue in range(2):
             scorer, opponent, weight = _scoring(row, venue, data)
-            if from_scores:  # Scores of zero still count a little; pairings never played don't.
+            if from_scores:  # A score of zero still counts a little, if the match was played.
                 weight = max(data.results[row, 1 + venue], 0.2 * min(data.results[row, 0], 1.0))
             matrix[0, 0] += (1 - venue) * weight
             matrix[scorer, 0] += (1 - venue) * weight
