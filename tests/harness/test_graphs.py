@@ -43,7 +43,15 @@ def series():
     pm.Censored("y", pm.Normal.dist(walk, 1), -1, None, observed=np.maximum(VALUES[:, 0], -1))
 
 
-@pytest.mark.parametrize("build", [regression, covariance, mixture, latent_classes, series])
+def reductions():
+    z = pm.Normal("z", shape=3)
+    mean = pt.sort(z)[np.arange(8) % 3] + pt.logsumexp(z) + pt.prod(z) + pt.std(z)
+    pm.Normal("y", mean, observed=VALUES[:, 0])
+
+
+@pytest.mark.parametrize(
+    "build", [regression, covariance, mixture, latent_classes, series, reductions]
+)
 def test_densities_and_gradients_equal_pymcs(build):
     with pm.Model() as model:
         build()

@@ -16,6 +16,7 @@ from toys import (
 )
 
 import crosscheck as cc
+from crosscheck.checks import summaries
 
 pytestmark = pytest.mark.pymc
 MEAN, SD = posterior({"y": Y})
@@ -87,6 +88,15 @@ def test_lost_dependence_fails_although_each_marginal_is_right():
         lambda d, n, rng: {"x": rng.normal(size=(n, 2))}, model, reference=reference, jobs=1
     )
     assert "x[0] and x[1] have the wrong dependence" in result(report, "agreement").reason
+
+
+def test_findings_do_not_depend_on_how_many_draws_are_tallied_at_once(monkeypatch):
+    model = normal_model()
+    ours, theirs = (draws_of(normal_sampler(), model, 16_384, seed=seed) for seed in (1, 2))
+    whole = cc.check_draws(ours, model, reference=theirs, jobs=1).findings
+    monkeypatch.setattr(summaries, "_draws_at_once", lambda width: 64)
+    in_parts = cc.check_draws(ours, model, reference=theirs, jobs=1).findings
+    pd.testing.assert_frame_equal(in_parts, whole)
 
 
 def test_a_slow_right_sampler_is_run_longer_and_passes():

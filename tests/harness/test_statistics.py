@@ -160,6 +160,13 @@ def test_discrete_ranks_are_rejected_no_more_often_than_alpha():
     assert 0 < sum(Uniformity(row[None]).rejected(0.05).item() for row in counts) <= 50
 
 
+@pytest.mark.parametrize("value", [0.0, 0.3, np.inf, -np.inf, np.nan])
+def test_ties_are_broken_evenly_whatever_the_value(value):
+    draws = np.tile([value, value * (1 + 1e-15), value * (1 - 1e-15)], (400, 1))[..., None]
+    ranks = rank_among(np.full((400, 1), value), draws, np.random.default_rng(0))
+    assert histogram(ranks, 4).min() > 70
+
+
 def test_the_band_and_the_verdict_agree():
     for excess in range(120):
         counts = np.full((1, 4), 250) + np.array([excess, 0, 0, -excess])
