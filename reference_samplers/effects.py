@@ -125,7 +125,8 @@ def draw_effects(
         points[i], excesses[i] = point, excess if middle >= 2.0 / 3.0 else math.inf
     allowance = rng.standard_exponential()
     for i in range(len(effects)):
-        allowance -= excesses[i]  # What is left of an exponential is an exponential again.
+        # What is left of an exponential is one again. Huge counts can round an excess below zero.
+        allowance -= 0.0 if excesses[i] < 0.0 else excesses[i]
         if allowance >= 0.0:  # Not so for NaN, as from a negative root or a group without rows.
             effects[i] = points[i]
         else:

@@ -18,6 +18,7 @@ _LARGEST_SAFE = 600.0  # Exponentials up to this can be summed.
 class Groups(NamedTuple):
     group: np.ndarray
     repeats: np.ndarray
+    columns: np.ndarray
     firsts: np.ndarray
     """Each column's value in each group's first row."""
     varying: np.ndarray
@@ -50,7 +51,7 @@ def by_group(group: np.ndarray, repeats: np.ndarray, columns: np.ndarray, size: 
         found += varies
     beta = np.empty(width)
     fill(beta, math.nan)
-    layout = (group, repeats, firsts, varying[:found], departures)
+    layout = (group, repeats, columns, firsts, varying[:found], departures)
     return Groups(*layout, beta, np.empty(size), slopes, np.empty(rows), np.empty(size))
 
 
@@ -80,12 +81,16 @@ def _work_out(groups: Groups) -> None:
     too_large = 0
     for i in range(len(rates)):  # A first row has a log rate of zero, so no sum can underflow.
         too_large += rates[i] > _LARGEST_SAFE
-    if too_large:
+    if too_large:  # Start afresh: a first row this far off would also round the rest away.
+        fill(rates, 0.0)
+        add_product(rates, groups.beta, groups.columns)
+        fill(logs, -math.inf)
         _take_out_peaks(rates, group, logs)
+    else:
+        add_product(logs, groups.beta, groups.firsts)
     to_rates(rates, groups.repeats)
     for i in range(len(rates)):
         sums[group[i]] += rates[i]
-    add_product(logs, groups.beta, groups.firsts)
     for g in range(len(sums)):
         logs[g] += elementary.log(sums[g])
     for k, j in enumerate(groups.varying):

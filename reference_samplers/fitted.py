@@ -31,7 +31,7 @@ _IS_FITTED, _LOG_WEIGHT = 0, 1
 
 
 class Fit(NamedTuple):
-    """Part of a model's data. It is filled on first use, since only some blocks need it."""
+    """Part of a model's data, for one density. Few blocks need it, so first use fills it."""
 
     factor: np.ndarray
     """The Cholesky factor of the curvature at the mode."""

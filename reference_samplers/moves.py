@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from reference_samplers.arrays import add_multiple, assign, dot, solve_lower, solve_transposed
-from reference_samplers.compiling import jitable, lean
+from reference_samplers.compiling import inlined, jitable, lean
 from reference_samplers.variates import normal
 
 QUARTER_TURN = 1.6
@@ -15,7 +15,7 @@ _DOUBLINGS = 30
 _SHRINKAGES = 300
 
 
-@lean
+@inlined
 def accept(log_ratio: float, rng: np.random.Generator) -> bool:
     """The Metropolis-Hastings decision. A NaN ratio is a rejection."""
     return log_ratio > -rng.standard_exponential()

@@ -9,6 +9,8 @@ __all__ = ["Priors", "sampler"]
 
 # Every move of an effect moves mu, so a prior that floats cannot resolve would freeze the chain.
 _LEAST_MU_SD = 1e-6
+# Where the data leave effects free, a wider prior puts them beyond what floats can exponentiate.
+_MOST_VAR_SCALE = 1e3
 
 
 def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noqa: B008
@@ -20,6 +22,8 @@ def sampler(priors: Priors = Priors(), scheme: str = "tuned") -> Sampler:  # noq
     priors = checked_priors(priors, Priors, signed=("mu_mean", "home_mean"))
     if priors.mu_sd < _LEAST_MU_SD:
         raise ValueError(f"prior mu_sd must be at least {_LEAST_MU_SD:g}, not {priors.mu_sd!r}")
+    if priors.var_scale > _MOST_VAR_SCALE:
+        raise ValueError(f"prior var_scale must be at most 1000, not {priors.var_scale!r}")
     walk = {
         "fixed": rugby_walk.fixed,
         "attack": rugby_walk.attack,

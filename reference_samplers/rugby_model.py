@@ -151,8 +151,9 @@ def log_exposures(side: int, state: np.ndarray, data: Data) -> np.ndarray:
 def _fill_log_exposures(side: int, state: np.ndarray, data: Data) -> None:
     other, scratch = 1 - side, data.scratch
     peak = _fill_strengths(other, state, data)
-    advantage = math.exp(state[HOME])
-    as_host, as_guest = (advantage, 1.0) if side == ATTACK else (1.0, advantage)
+    top = max(state[HOME], 0.0)  # With no away points, a vague prior lets home overflow.
+    peak, advantage, plain = peak + top, math.exp(state[HOME] - top), math.exp(-top)
+    as_host, as_guest = (advantage, plain) if side == ATTACK else (plain, advantage)
     for team in range(data.teams):
         scratch[side, team] = 0.0
     for row in range(len(data.fixtures)):

@@ -18,6 +18,7 @@ from reference_samplers.rugby_model import (
     recentre,
     sign_of,
 )
+from reference_samplers.variates import normal
 
 
 def uncorrected(sampler: Sampler, hastings: bool = False, recentring: bool = False) -> Sampler:
@@ -47,7 +48,7 @@ def _walk_side(
     accepted = 0.0
     for team in range(data.teams):
         step = walk.step_size(side, effects[team], offsets[team], state)
-        change = step * rng.standard_normal()
+        change = step * normal(rng)
         proposal, shift = effects[team] + change, sign_of(side) * change / data.teams
         log_ratio = walk.effect_log_ratio(side, team, proposal, offsets[team], state, data)
         if hastings:

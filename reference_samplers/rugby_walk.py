@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from reference_samplers.compiling import lean
+from reference_samplers.compiling import inlined, lean
 from reference_samplers.moves import accept
 from reference_samplers.rugby_model import (
     ATTACK,
@@ -20,9 +20,10 @@ from reference_samplers.rugby_model import (
     sign_of,
     venue_log_exposures,
 )
+from reference_samplers.variates import normal
 
 
-@lean
+@inlined
 def fixed_log_density(
     mu: float, home: float, venues: tuple[float, float], data: Data, priors: Priors
 ) -> float:
@@ -37,7 +38,7 @@ def fixed_log_density(
     )
 
 
-@lean
+@inlined
 def fixed_step(data: Data) -> float:
     """0.06 for a Six Nations season, and in proportion to the posterior sd for other data."""
     return 1.5 / math.sqrt(data.home_points + data.away_points + 1.0)
@@ -46,8 +47,8 @@ def fixed_step(data: Data) -> float:
 @lean
 def fixed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generator) -> float:
     venues, step = venue_log_exposures(state, data), fixed_step(data)
-    mu = state[MU] + step * rng.standard_normal()
-    home = state[HOME] + step * rng.standard_normal()
+    mu = state[MU] + step * normal(rng)
+    home = state[HOME] + step * normal(rng)
     before = fixed_log_density(state[MU], state[HOME], venues, data, priors)
     if not accept(fixed_log_density(mu, home, venues, data, priors) - before, rng):
         return 0.0
@@ -59,25 +60,25 @@ def fixed(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Generato
 def uncentre(side: int, state: np.ndarray, rng: np.random.Generator) -> None:
     """Draws the mean that the effects would have were they independent, and takes it from mu."""
     effects = effects_of(side, state)
-    mean = state[SD + side] / math.sqrt(len(effects)) * rng.standard_normal()
+    mean = state[SD + side] / math.sqrt(len(effects)) * normal(rng)
     for team in range(len(effects)):
         effects[team] += mean
     state[MU] -= sign_of(side) * mean
 
 
-@lean
+@inlined
 def expected_points(side: int, effect: float, log_exposure: float, state: np.ndarray) -> float:
     return math.exp(state[MU] + sign_of(side) * effect + log_exposure)
 
 
-@lean
+@inlined
 def step_size(side: int, effect: float, log_exposure: float, state: np.ndarray) -> float:
     """1.3 conditional sds, judged by the curvature at `effect`."""
     curvature = expected_points(side, effect, log_exposure, state) + 1.0 / state[SD + side] ** 2
     return 1.3 / math.sqrt(curvature)
 
 
-@lean
+@inlined
 def effect_log_ratio(
     side: int, team: int, proposal: float, log_exposure: float, state: np.ndarray, data: Data
 ) -> float:
@@ -91,14 +92,14 @@ def effect_log_ratio(
     )
 
 
-@lean
+@inlined
 def hastings_term(change: float, forward_step: float, reverse_step: float) -> float:
     """The log density of proposing the way back, less that of the way there."""
     squares = (change / reverse_step) ** 2 - (change / forward_step) ** 2
     return math.log(forward_step / reverse_step) - 0.5 * squares
 
 
-@lean
+@inlined
 def mu_log_ratio(mu: float, shift: float, priors: Priors) -> float:
     """The change in mu's log prior when its recentred value moves by `shift`."""
     return -shift * (mu - priors.mu_mean + 0.5 * shift) / priors.mu_sd**2
@@ -114,7 +115,7 @@ def walk_side(
     accepted = 0.0
     for team in range(data.teams):
         forward = step_size(side, effects[team], offsets[team], state)
-        change = forward * rng.standard_normal()
+        change = forward * normal(rng)
         proposal, shift = effects[team] + change, sign_of(side) * change / data.teams
         log_ratio = (
             effect_log_ratio(side, team, proposal, offsets[team], state, data)

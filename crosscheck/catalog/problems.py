@@ -28,8 +28,8 @@ def problem_for(setup: Setup) -> Problem:
         problem.published = datasets.load_published(model)
     problem.options = {"alpha": DEFAULT_ALPHA / len(CATALOG)}
     nightly: dict[str, Any] = {"sbc_replicates": 10_000}
-    if first_opinion:  # the others share its twin, and are too slow for the finest resolution
-        nightly |= {"resolution": 0.01, "exact_resolution": 0.005}
+    nightly |= {"resolution": 0.01, "exact_resolution": 0.005}
+    if first_opinion:  # the others share its twin
         nightly["checks"] = [*DEFAULT_CHECKS, "posterior_sbc", "reference_sbc"]
     problem.profiles = {"quick": {"sbc_replicates": 1_000}, "nightly": nightly}
     return problem

@@ -107,6 +107,7 @@ def test_bad_data_are_refused(model, data, message):
     [
         (lambda: normal.sampler(normal.Priors(mu_sd=0)), "prior mu_sd"),
         (lambda: rugby.sampler(rugby.Priors(mu_mean=np.nan)), "prior mu_mean"),
+        (lambda: rugby.sampler(rugby.Priors(var_scale=1e6)), "var_scale must be at most"),
         (lambda: pumps.sampler(normal.Priors()), "pumps.Priors"),
         (lambda: epil.sampler(scheme="walk"), "unknown scheme"),
         (lambda: rugby.sampler().replace(defense=failing), "unknown block"),

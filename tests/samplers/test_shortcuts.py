@@ -102,3 +102,37 @@ def test_an_effect_is_drawn_rightly_when_rates_in_its_group_span_more_than_float
     state["sigma_b"] = np.full(10_000, 1e6)
     moved = epil.sampler().step_many("effects", state, data, np.random.default_rng(0))
     assert_mean(np.exp(moved["b"]), 400.0)
+
+
+def test_a_huge_count_does_not_disturb_the_next_effect():
+    size, grid = 100_000, np.linspace(-10, 6, 4000)
+    data = {"y": [[8e15, 3]], "X": [[[1.0], [0.0]]], "group": [[0, 1]]}
+    data = {name: np.repeat(values, size, axis=0) for name, values in data.items()}
+    state = {"beta": np.full((size, 1), 36.6), "b": np.zeros((size, 2)), "sigma_b": np.ones(size)}
+    b = epil.sampler().step_many("effects", state, data, np.random.default_rng(0))["b"][:, 1]
+    assert_mean(b, np.average(grid, weights=np.exp(3 * grid - np.exp(grid) - grid**2 / 2)))
+
+
+def test_epil_does_not_depend_on_the_order_of_rows_under_a_flat_prior():
+    first = np.tile([1, 0, 0, 0], 20)
+    data = {"y": np.random.default_rng(0).poisson(8, 80) * (1 - first)}
+    data |= {"X": np.column_stack([np.ones(80), first]), "group": np.arange(80) // 4}
+    forward, backward = (
+        epil.sampler(epil.Priors(1e100, 2, 1))
+        .sample({name: x[::step] for name, x in data.items()}, 5000, np.random.default_rng(0))
+        .draws["beta"][:, 0]
+        for step in (1, -1)
+    )
+    assert abs(forward.mean() - np.log(8)) < 0.3
+    assert_mean(forward, backward.mean(), batch_error(backward))
+
+
+def test_rugby_effects_stay_right_when_the_home_advantage_exceeds_floats():
+    data = league(4, 12) | {"away_score": np.zeros(12)}
+    vague, usual = (
+        rugby.sampler(rugby.Priors(mu_sd=sd, home_sd=sd)).sample(data, 20_000, rng).draws
+        for sd, rng in [(1e4, np.random.default_rng(0)), (30, np.random.default_rng(1))]
+    )
+    assert (vague["home"] > 710).mean() > 0.5
+    squares = usual["deff"] ** 2
+    assert_mean(vague["deff"] ** 2, squares.mean(axis=0), batch_error(squares))
