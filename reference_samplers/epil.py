@@ -1,18 +1,15 @@
 """y ~ Poisson(exp(X beta + b[group])), b ~ N(0, sigma_b): Breslow & Clayton (1993), model II."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from reference_samplers.arrays import (
-    assign,
-    cholesky,
-    dot,
-)
+from reference_samplers.arrays import assign, cholesky, dot
 from reference_samplers.compiling import jitable, lean, vectorised
 from reference_samplers.driver import Sampler
 from reference_samplers.effects import draw_effects, overrelax_sd
-from reference_samplers.epil_groups import expose
+from reference_samplers.epil_groups import Groups, expose
 from reference_samplers.epil_model import MODEL, SIGMA_B, Data, Priors, unpack
 from reference_samplers.epil_reserves import coefficients, directions, scale
 from reference_samplers.inputs import checked_priors, choose
@@ -20,7 +17,7 @@ from reference_samplers.moves import hamiltonian_move
 
 __all__ = ["Priors", "sampler"]
 
-_OVERSHOT = 1.9
+_OVERSHOT = 1.9  # A correlation of -0.3.
 
 
 @lean
@@ -30,6 +27,19 @@ def effects(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Genera
     expose(beta, data.groups)
     draw_effects(b, data.totals, data.groups.log_exposures, 1.0 / state[SIGMA_B] ** 2, rng)
     return 1.0
+
+
+class _Centring(NamedTuple):
+    """The state that `centred` starts from, and what it needs of the data."""
+
+    beta: np.ndarray
+    b: np.ndarray
+    tau: float
+    room: np.ndarray
+    """By group: the log exposures at the start, b at the last point tried, and working space."""
+    totals: np.ndarray
+    observed: np.ndarray
+    groups: Groups
 
 
 @vectorised
@@ -46,14 +56,17 @@ def _follow(
 
 
 @lean
-def _centred_density(point: np.ndarray, gradient: np.ndarray, given: tuple) -> float:
-    beta, b, logs, new_b, pulls, tau, totals, observed, groups, beta_sd = given
+def _centred_density(
+    point: np.ndarray, gradient: np.ndarray, given: tuple[_Centring, Priors]
+) -> float:
+    (beta, b, tau, room, totals, observed, groups), priors = given
+    new_b, pulls = room[1], room[2]
     expose(point, groups)
-    height = _follow(b, logs, groups.log_exposures, totals, new_b)
+    height = _follow(b, room[0], groups.log_exposures, totals, new_b)
     for g in range(len(b)):
         pulls[g] = tau * new_b[g] - totals[g]
     for j in range(len(point)):
-        from_prior = point[j] / beta_sd**2
+        from_prior = point[j] / priors.beta_sd**2
         height += observed[j] * (point[j] - beta[j]) - 0.5 * point[j] * from_prior
         gradient[j] = observed[j] + dot(groups.slopes[j], pulls) - from_prior
     return height - 0.5 * tau * dot(new_b, new_b)
@@ -79,18 +92,7 @@ def centred(state: np.ndarray, data: Data, priors: Priors, rng: np.random.Genera
     cholesky(factor)
     expose(beta, data.groups)
     assign(room[0], data.groups.log_exposures)
-    given = (
-        beta,
-        b,
-        room[0],
-        room[1],
-        room[2],
-        tau,
-        data.totals,
-        data.observed,
-        data.groups,
-        priors.beta_sd,
-    )
+    given = _Centring(beta, b, tau, room, data.totals, data.observed, data.groups), priors
     if not _centred_hamiltonian(beta, factor, _OVERSHOT, 1, given, rng):
         return 0.0
     assign(b, room[1])
