@@ -3,11 +3,12 @@
 import tempfile
 from pathlib import Path
 
-from measuring import Usage, heading, in_fresh_process, row
+from measuring import Usage, first_seen, heading, in_fresh_process, row
 
 HARNESS = Path(__file__).absolute().with_name("harness.py")
 COLUMNS = ("Wall s", "CPU s", "Peak MB a process", "Outcome")
 OUTCOMES = {0: "pass", 1: "fail", 3: "inconclusive"}
+MOMENTS = {"it says that it fails": "the other checks go on", "it prints all findings": "FAIL: 1"}
 
 
 def command(line: str, **environment: str) -> Usage:
@@ -49,6 +50,9 @@ def commands(smoke: bool) -> bool:
         for state in [] if smoke else ["first", "warm"]:
             line = "run rugby-uncorrected"
             fine.append(report(f"`{line}`, {state}", command(line, **caches), expected=1))
+        if not smoke:
+            for moment, seconds in first_seen(line, MOMENTS, **caches).items():
+                row(f"`{line}`, warm, until {moment}", seconds, "", "", "fail")
         line = f"sample {'normal-known' if smoke else 'rugby'}"
         fine.append(report(f"`{line}`, warm", command(line, **caches), outcome="done"))
     with tempfile.TemporaryDirectory() as folder:

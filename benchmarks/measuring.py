@@ -35,6 +35,19 @@ def in_fresh_process(*arguments: object, **environment: str) -> Usage:
         return Usage(wall, usage.ru_utime + usage.ru_stime, peak, process.returncode, output.read())
 
 
+def first_seen(line: str, texts: dict[str, str], **environment: str) -> dict[str, float]:
+    """The wall seconds after which a command of ours prints each of the named texts."""
+    command, seen = [sys.executable, "-u", "-m", "crosscheck", *line.split()], {}
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        with subprocess.Popen(command, cwd=folder, env=os.environ | environment, **options) as run:
+            for printed in run.stdout:
+                now = time.perf_counter() - began
+                seen = {name: now for name, text in texts.items() if text in printed} | seen
+    return {name: seen[name] for name in texts}
+
+
 def cpu_timed(function, *arguments, **options):
     began = time.process_time()
     result = function(*arguments, **options)

@@ -197,7 +197,9 @@ class Reference:
             raise self.trouble from error
 
 
-def first_tuning(trial: Trial, seed: int, cache: Path | None) -> tuple[Tuning, Arrays | None]:
+def first_tuning(
+    trial: Trial, seed: int, cache: Path | None, observed: Arrays | None = None
+) -> tuple[Tuning, Arrays | None]:
     """The method, and starts drawn from the prior if it allows that."""
     model, rng = trial.target, np.random.default_rng(seed)
     starts = None
@@ -208,14 +210,14 @@ def first_tuning(trial: Trial, seed: int, cache: Path | None) -> tuple[Tuning, A
             {name: drawn[name] for name in model.free} if set(model.free) <= set(drawn) else None
         )
     tuning = Tuning() if suits_nuts(model) else Tuning("steps", warmup=1_000)
-    scouts = [fit(model, tuning, SCOUT_CHAIN, seed, None, cache)]
+    scouts = [fit(model, tuning, SCOUT_CHAIN, seed, None, cache, observed)]
     if scouts[0].divergences and _has_walls(trial, scouts[0].draws, rng):
         return Tuning("slice"), starts
     if tuning.method == "nuts" and (
         scouts[0].gradients > COSTLY_GRADIENTS or scouts[0].divergences
     ):
         low_rank = Tuning(low_rank=True, warmup=1_000)
-        scouts.append(fit(model, low_rank, SCOUT_CHAIN, seed, None, cache))
+        scouts.append(fit(model, low_rank, SCOUT_CHAIN, seed, None, cache, observed))
         if 2 * scouts[1].gradients < scouts[0].gradients:
             tuning = low_rank
     return tuning, starts

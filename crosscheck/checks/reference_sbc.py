@@ -30,8 +30,10 @@ def refit(
 def calibrate_reference(context: Context) -> CheckResult:
     trial, settings, free = context.trial, context.settings, tuple(context.trial.target.free)
     seed = int(trial.rng("reference_sbc", "scout").integers(2**63))
+    # Handing the scout its own data makes it compile the form of the model that the refits use.
+    observed = {name: trial.target.data[name] for name in trial.target.observed}
     try:
-        tuning, _ = context.one("PyMC's fit", partial(first_tuning, trial, seed, context.cache))
+        tuning, _ = context.one("PyMC's fit", partial(first_tuning, trial, seed, None, observed))
         if tuning.method != "nuts" or trial.code.simulator is not None:
             raise NotApplicable("only NUTS can be refitted quickly, and only to new observations")
         sampler = partial(refit, trial.target, dataclasses.replace(tuning, warmup=WARMUP))
