@@ -8,18 +8,15 @@ with the same PyMC fit. A check is compared with its own share of alpha.
 """
 
 import math
-from functools import cache
 
 import study
-from right_samplers import right
+from right_samplers import builtin, right
 
-import crosscheck as cc
 from crosscheck.faults.study import Row, cost, markdown, outcome, rate
 from crosscheck.settings import ALPHA_SHARES, CHECKS
 
 ALPHAS = (0.05, 0.01)
 OPTIONAL = ["posterior_sbc", "two_sample", "rank"]
-builtin = cache(cc.builtin)
 SHARE_OF_SEEDS = {  # costly models get fewer
     "slow-mixing": 1,
     "skewed": 1,

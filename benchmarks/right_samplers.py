@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 from scipy import stats
 
+import crosscheck as cc
 from crosscheck.faults.bases import BASES, Base, base_named
 from crosscheck.faults.small_blocks import Data, Fixed, draw_mean, small_sampler
 from crosscheck.seeds import stream
@@ -130,3 +131,9 @@ def long_run(name: str) -> dict[str, np.ndarray]:
     problem = right(name).problem(name)
     chains = [problem.sampler(problem.data, 250_000, stream(0, "long", name, i)) for i in range(4)]
     return {key: np.array([chain[key][::20] for chain in chains]) for key in chains[0]}
+
+
+@cache
+def builtin(name: str) -> cc.Problem:
+    """Here, since workers cannot be sent a cached function of the script itself."""
+    return cc.builtin(name)
