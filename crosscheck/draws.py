@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -12,6 +12,22 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, np.ndarray]
 Axes = Sequence[Sequence[str] | None]  # each axis's labels, or None to count from 0
+Dims = Sequence[str | None]  # each axis's name, where it has one
+
+
+class Layout(Protocol):
+    """What one draw of a variable looks like."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def axes(self) -> Axes | None: ...
+
+
+def default_dims(name: str, rank: int) -> list[str]:
+    """The names that ArviZ gives to axes that have none."""
+    return [f"{name}_dim_{i}" for i in range(rank)]
 
 
 def element_labels(name: str, shape: Sequence[int], axes: Axes | None = None) -> list[str]:
@@ -33,6 +49,7 @@ class Draws(Mapping[str, np.ndarray]):
     diverging: np.ndarray | None = None  # (chain, draw), where the source says which they were
     notes: list[str] = field(default_factory=list)  # what the reading passed over or assumed
     numbered: frozenset[str] = frozenset()  # variables put in order by numbers in column names
+    dims: dict[str, Dims] = field(default_factory=dict)  # where the source names the axes
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]
@@ -49,12 +66,17 @@ class Draws(Mapping[str, np.ndarray]):
 
         variables = {}
         for name, values in self.items():
-            dims = ["chain", "draw", *(f"{name}_dim_{i}" for i in range(values.ndim - 2))]
+            named, dims = self.dims.get(name, ()), default_dims(name, values.ndim - 2)
+            if len(named) == len(dims):
+                dims = [given or default for given, default in zip(named, dims, strict=True)]
             axes = [None, None, *(self.axes.get(name) or [None] * (values.ndim - 2))]
-            coords = [
-                np.arange(length) if axis is None else list(axis)
-                for axis, length in zip(axes, values.shape, strict=True)
-            ]
+            dims = ["chain", "draw", *dims]
+            coords = {
+                dim: np.arange(length) if axis is None else list(axis)
+                for dim, axis, length in zip(dims, axes, values.shape, strict=True)
+                # Numbers on a named axis would read back as its labels.
+                if axis is not None or dim not in named or dim.startswith(f"{name}_dim_")
+            }
             variables[name] = xarray.DataArray(values, coords, dims)
         groups = {"posterior": xarray.Dataset(variables, attrs={"divergences": self.divergences})}
         if self.diverging is not None:

@@ -38,13 +38,16 @@ def add_parser(subparsers: Any) -> None:
 
 def run_draws(args: argparse.Namespace) -> int:
     import crosscheck
+    from crosscheck.files.sources import find_files
 
     _check_arguments(args)
-    draws = crosscheck.read_draws(args.files)
+    find_files(args.files)
     options = check_options(args, "jobs", "reference")
     problem = _load_problem(args.model)
     options |= {name: getattr(problem, name) for name in ("quantities", "exact", "published")}
-    report = crosscheck.check_draws(draws, problem.model, name=Path(args.files[0]).name, **options)
+    # The files are read with the model in hand, whose variables settle what a column is.
+    name = Path(args.files[0]).name
+    report = crosscheck.check_draws(args.files, problem.model, name=name, **options)
     reference = ["--reference", args.reference] if args.reference else []
     return _deliver(report, args, ["draws", *args.files, "--model", args.model, *reference])
 

@@ -1,7 +1,7 @@
 """Readers and writers of tables and draws."""
 
 from crosscheck.files.alignment import align
-from crosscheck.files.sources import as_draws, read_draws
+from crosscheck.files.sources import as_draws, as_pair, read_draws
 from crosscheck.files.writing import write_draws
 
-__all__ = ["align", "as_draws", "read_draws", "write_draws"]
+__all__ = ["align", "as_draws", "as_pair", "read_draws", "write_draws"]

@@ -1,13 +1,14 @@
 """Lining draws up with the variables of a model, or of another set of draws."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from crosscheck.draws import Axes, Draws
+from crosscheck.draws import Axes, Dims, Draws, default_dims
 from crosscheck.errors import InputError
 from crosscheck.files.elements import are_positions, as_integers
-from crosscheck.files.names import fold, listing, near_miss
+from crosscheck.files.names import fold, is_default_dim, listing, near_miss
 
 Labels = Sequence[str] | None
 _MOST_SUGGESTIONS = 30  # names searched for a near miss, on either side: the search is quadratic
@@ -36,6 +37,35 @@ def _counts_up(labels: Labels) -> bool:
     return labels is None or (are_positions(labels) and list(labels) == sorted(labels, key=int))
 
 
+def _as_number(label: str) -> str:
+    """Equal for 7, 07 and 7.0."""
+    return re.sub(r"^(-?)0*([0-9]+)(\.0*)?$", r"\1\2", label)
+
+
+def _axis_order(given: Dims, wanted: Dims) -> list[int]:
+    """Which given axis each wanted one is: that of its name, else the next one left."""
+    names = [dim for dim in wanted if dim and given.count(dim) == wanted.count(dim) == 1]
+    if len(names) < len(wanted):  # ArviZ's own names start from 0, 1 or 2, by version
+        names = [dim for dim in names if not is_default_dim(dim)]
+    left = iter([axis for axis, dim in enumerate(given) if dim not in names])
+    return [given.index(dim) if dim in names else next(left) for dim in wanted]
+
+
+def _by_dims(
+    values: np.ndarray, given: Axes, dims: Dims, wanted: Axes, wanted_dims: Dims
+) -> tuple[np.ndarray, Axes, Axes]:
+    """The values with their axes in the wanted order, and the labels to match on each side."""
+    order = _axis_order(dims, wanted_dims)
+    have, want = [given[axis] for axis in order], list(wanted)
+    for place, axis in enumerate(order):
+        labels = have[place] or want[place] or []
+        shared = dims[axis] == wanted_dims[place] and is_default_dim(dims[axis] or "")
+        if shared and "0" in labels and are_positions(labels):  # ArviZ's numbering, rearranged
+            positions = sorted(labels, key=int)
+            have[place], want[place] = have[place] or positions, want[place] or positions
+    return values.transpose(0, 1, *(axis + 2 for axis in order)), have, want
+
+
 def _order(name: str, given: Labels, wanted: Labels, numbered: bool) -> list[int] | None:
     """Where each wanted label is on the given axis; None to keep its order."""
     if given is None:
@@ -48,7 +78,7 @@ def _order(name: str, given: Labels, wanted: Labels, numbered: bool) -> list[int
     if wanted is not None:
         if list(given) == list(wanted):
             return None
-        for key in (str, fold):
+        for key in (str, fold, _as_number):
             places = {key(label): place for place, label in enumerate(given)}
             if len(places) == len(given) and places.keys() == set(map(key, wanted)):
                 return [places[key(label)] for label in wanted]
@@ -96,10 +126,15 @@ def _fit(
     return values
 
 
-def align(draws: Draws, shapes: Mapping[str, tuple], axes: Mapping[str, Axes]) -> Draws:
+def align(
+    draws: Draws,
+    shapes: Mapping[str, tuple],
+    axes: Mapping[str, Axes],
+    dims: Mapping[str, Dims] | None = None,
+) -> Draws:
     """The variables that `draws` shares with `shapes`, in those shapes and the order of `axes`.
 
-    An axis without labels, on either side, is matched by position.
+    Axes are matched by name and elements by label or, where either side has none, by position.
     """
     shared = _match_names(list(draws), list(shapes))
     suggestions = _near_misses(list(draws), list(shapes), shared)
@@ -110,10 +145,14 @@ def align(draws: Draws, shapes: Mapping[str, tuple], axes: Mapping[str, Axes]) -
     for name, source in shared.items():
         values, shape = draws[source], tuple(shapes[name])
         given = draws.axes.get(source) or [None] * (values.ndim - 2)
-        wanted: list[Labels] = [
+        wanted: Axes = [
             None if axis is None else [str(label) for label in axis]
             for axis in axes.get(name) or [None] * len(shape)
         ]
+        given_dims = draws.dims.get(source, ())
+        wanted_dims = (dims or {}).get(name) or default_dims(name, len(shape))
+        if len(given_dims) == len(given) == len(wanted_dims) == len(shape):
+            values, given, wanted = _by_dims(values, given, given_dims, wanted, wanted_dims)
         aligned.arrays[name] = _fit(source, values, given, shape, wanted, source in draws.numbered)
         if len(given) == len(wanted):
             wanted = [want or have for want, have in zip(wanted, given, strict=True)]

@@ -18,6 +18,7 @@ from crosscheck.files.tabular import looks_cut
 
 _INDEX = re.compile(r"(.*?)(index\.txt|\.ind)", re.IGNORECASE)
 _CHAIN = r"(chain)?[-_]?\d*\.(txt|out)"
+_BESIDE_CHAINS = re.compile(r".*(index0|table[0-9]+)\.txt", re.IGNORECASE)  # JAGS's other output
 
 
 def is_coda_index(path: Path) -> bool:
@@ -27,6 +28,21 @@ def is_coda_index(path: Path) -> bool:
 def _belongs(chain: Path, index: Path) -> bool:
     stem = _INDEX.fullmatch(index.name)
     return bool(stem and re.fullmatch(re.escape(stem[1]) + _CHAIN, chain.name, re.IGNORECASE))
+
+
+def _without_pooled(index: Path, chains: list[Path]) -> list[Path]:
+    """JAGS counts chains from 1. Its chain 0 holds monitors of all chains together, such as pD."""
+    chains = [path for path in chains if not _BESIDE_CHAINS.fullmatch(path.name)]
+    for path in [path for path in chains if path.name.lower().endswith("chain0.txt")]:
+        if not path.with_name(path.name[: -len("chain0.txt")] + "index0.txt").exists():
+            raise InputError(
+                f"{path}: JAGS keeps pooled monitors under this name, not a chain; "
+                "move it away or, if it is a chain, number the chains from 1"
+            )
+        chains.remove(path)
+    if not chains:
+        raise InputError(f"{index}: no chain files go with this CODA index")
+    return chains
 
 
 def find_coda(paths: list[Path]) -> tuple[Path, list[Path]] | None:
@@ -40,9 +56,7 @@ def find_coda(paths: list[Path]) -> tuple[Path, list[Path]] | None:
         raise InputError(f"several CODA indexes, {listing(i.name for i in indexes)}; name one")
     index = indexes[0]
     chains = [path for path in paths if path != index] or coda_chains(index)
-    if not chains:
-        raise InputError(f"{index}: no chain files beside this CODA index")
-    return index, chains
+    return index, _without_pooled(index, chains)
 
 
 def coda_chains(index: Path) -> list[Path]:

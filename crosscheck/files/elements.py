@@ -20,8 +20,9 @@ from crosscheck.files.names import listing
 Index = tuple[str, ...]
 
 _BRACKETED = re.compile(r"([^[]+?) ?\[(.+)\]")
-# Stan's theta.1.2, what R's read.csv makes of brackets (theta.1.2.), and PyMC's theta__0_1.
-_SUFFIXED = re.compile(r"(.+?)(?:((?:\.[0-9]{1,9})+)\.?|_((?:_[0-9]{1,9})+))")
+# Stan's theta.1.2, PyMC's theta__0_1, and what R's make.names makes of theta[1,2] (theta.1.2.)
+# and of theta[1, 2] or theta[1][2] (theta.1..2.).
+_SUFFIXED = re.compile(r"(.+?)((?:\.[0-9]{1,9})+|_(?:_[0-9]{1,9})+|(?:\.{1,4}[0-9]{1,9})+\.{1,2})")
 _MAX_AXES = 16
 
 
@@ -47,7 +48,7 @@ def _split(column: str) -> tuple[str, Index]:
         parts = next(csv.reader([inside], skipinitialspace=True))
         return match[1], tuple(part.strip() for part in parts)
     if match := _SUFFIXED.fullmatch(column):
-        return match[1], tuple(re.findall("[0-9]+", match[2] or match[3]))
+        return match[1], tuple(re.findall("[0-9]+", match[2]))
     return column, ()
 
 
@@ -79,7 +80,7 @@ def _arrange(
     levels = [list(dict.fromkeys(axis)) for axis in zip(*elements.values(), strict=True)]
     levels = [sorted(axis, key=int) if are_positions(axis) else axis for axis in levels]
     axes = [None if are_positions(axis) else axis for axis in levels]
-    if any(axes) and not columns[next(iter(elements))].endswith("]"):
+    if any(axes) and not columns[next(iter(elements))].endswith(("]", ".")):
         raise InputError(
             f"elements of {name!r} are missing: {listing(map(columns.__getitem__, elements))}"
         )

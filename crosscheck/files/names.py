@@ -16,6 +16,11 @@ def fold(name: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", tidy(name))).casefold()
 
 
+def is_default_dim(dim: str) -> bool:
+    """Whether ArviZ or xarray made the name up."""
+    return re.fullmatch(r"(.+_)?dim_[0-9]+", dim) is not None
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Names for a one-line message."""
     names = list(names)

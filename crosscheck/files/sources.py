@@ -3,22 +3,25 @@
 import glob
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from crosscheck.draws import Draws
+from crosscheck.draws import Axes, Draws, Layout
 from crosscheck.errors import InputError
 from crosscheck.files import limits
 from crosscheck.files.alignment import align
 from crosscheck.files.arrays import from_arrays, from_xarray, read_netcdf, read_npz
+from crosscheck.files.bookkeeping import check_equal_lengths
 from crosscheck.files.coda import coda_chains, find_coda, is_coda_index, read_coda
-from crosscheck.files.frames import check_equal_lengths, from_frame
+from crosscheck.files.frames import from_frame
 from crosscheck.files.names import listing, natural_order
-from crosscheck.files.tabular import SummaryTableError, read_tabular
+from crosscheck.files.provenance import NotDrawsError, refuse_weights
+from crosscheck.files.spellings import gather_elements
+from crosscheck.files.tabular import read_tabular
 from crosscheck.files.writing import NETCDF_SUFFIXES
 
 PathLike = str | os.PathLike[str]
@@ -61,13 +64,22 @@ def _expand(source: PathLike) -> list[Path]:
     return sorted(matches, key=natural_order)
 
 
-def _read_file(path: Path) -> Draws:
+def find_files(sources: Iterable[PathLike]) -> list[Path]:
+    try:
+        return [path for source in sources for path in _expand(source)]
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+
+
+def _read_file(path: Path, variables: Collection[str]) -> Draws:
     suffix = path.suffix.lower()
     if suffix in _PICKLES:
         raise InputError(f"{path}: a pickle can run code and is never loaded; save CSV or netCDF")
     if suffix in _OTHER_FORMATS:
         raise InputError(f"{path}: {suffix} is not read; save one of {', '.join(_SUFFIXES)}")
-    return _READERS.get(suffix, read_tabular)(path)
+    draws = _READERS.get(suffix, read_tabular)(path, variables)
+    refuse_weights(path, draws, variables or None)
+    return draws
 
 
 def _shapes(draws: Draws) -> dict[str, tuple]:
@@ -96,7 +108,7 @@ def _join(parts: dict[Path, Draws]) -> Draws:
         if differing := sorted(set(first) ^ set(part)):
             raise InputError(f"{first_path} and {path} differ: only one has {listing(differing)}")
         try:
-            parts[path] = align(part, _shapes(first), first.axes)
+            parts[path] = align(part, _shapes(first), first.axes, first.dims)
         except InputError as error:
             raise InputError(f"{path} does not match {first_path}: {error}") from None
     lengths = {path: next(iter(part.values())).shape[1] for path, part in parts.items()}
@@ -110,10 +122,11 @@ def _join(parts: dict[Path, Draws]) -> Draws:
         np.concatenate(flags) if len(flags) == len(parts) else None,
         [note for part in parts.values() for note in part.notes],
         first.numbered,
+        first.dims,
     )
 
 
-def _read_paths(paths: list[Path]) -> Draws:
+def _read_paths(paths: list[Path], variables: Collection[str]) -> Draws:
     size = sum(map(limits.checked_size, paths))
     limits.check_limit(paths[0].parent, size, limits.MAX_BYTES, "bytes")
     seen = set()
@@ -124,26 +137,27 @@ def _read_paths(paths: list[Path]) -> Draws:
     if coda := find_coda(paths):
         return _join(dict(zip(coda[1], read_coda(*coda), strict=True)))
 
-    parts, summaries, values = {}, [], 0
+    parts, others, values = {}, [], 0
     for path in paths:
         try:
-            parts[path] = _read_file(path)
-        except SummaryTableError as summary:
-            summaries.append(summary)
+            parts[path] = _read_file(path, variables)
+        except NotDrawsError as other:
+            others.append(other)
             continue
         values += sum(array.size for array in parts[path].values())
         limits.check_limit(path, values, limits.MAX_VALUES, "values")
     if not parts:
-        raise summaries[0]
+        raise others[0]
     draws = _join(parts)
-    draws.notes += [f"{summary}; left out." for summary in summaries]
+    draws.notes += [f"{other}; left out." for other in others]
     return draws
 
 
-def read_draws(source: PathLike | Iterable[PathLike]) -> Draws:
+def read_draws(source: PathLike | Iterable[PathLike], variables: Iterable[str] = ()) -> Draws:
     """Read ``{name: array (chain, draw, ...)}`` from a file, folder or glob, or a list of them.
 
     The formats are CSV or .xlsx with a row a draw, CmdStan CSV, CODA, ArviZ netCDF and .npz.
+    `variables` are the model's, in case one has a name such as ``tune`` or ``log_weight``.
     """
     sources = (
         [source] if isinstance(source, str) or not isinstance(source, Iterable) else list(source)
@@ -154,19 +168,45 @@ def read_draws(source: PathLike | Iterable[PathLike]) -> Draws:
             "a DataFrame or {name: array (chain, draw, ...)}"
         )
     try:
-        return _read_paths([path for item in sources for path in _expand(item)])
+        return _read_paths(find_files(sources), {name.casefold() for name in variables})
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
-def as_draws(source: Any) -> Draws:
-    """`read_draws`, but also for Draws, an ArviZ object, a DataFrame or a mapping of arrays."""
+def _unfitted(source: Any, variables: Collection[str]) -> Draws:
     if isinstance(source, Draws):
         return source
     if isinstance(source, pd.DataFrame):
-        return from_frame(source)
+        return from_frame(source, variables)
     if any(hasattr(source, mark) for mark in ("posterior", "data_vars", "to_datatree")):
-        return from_xarray(f"the {type(source).__name__}", source)
+        return from_xarray(f"the {type(source).__name__}", source, variables)
     if isinstance(source, Mapping):
-        return from_arrays("the draws", source)
-    return read_draws(source)
+        return from_arrays("the draws", source, variables)
+    return read_draws(source, variables)
+
+
+def as_draws(source: Any, expected: Mapping[str, Layout] | None = None) -> Draws:
+    """`read_draws`, but also for Draws, an ArviZ object, a DataFrame or a mapping of arrays.
+
+    The `expected` variables settle the names that could be read in two ways.
+    """
+    variables = {name.casefold() for name in expected or ()}
+    draws = _unfitted(source, variables)
+    refuse_weights("the draws", draws, variables or None)
+    return gather_elements(draws, expected) if expected else draws
+
+
+class _Found(NamedTuple):
+    shape: tuple[int, ...]
+    axes: Axes | None
+
+
+def as_pair(a: Any, b: Any) -> tuple[Draws, Draws]:
+    """Two sets of draws, each read in the light of the other's variables."""
+
+    def layouts(draws: Draws) -> dict[str, _Found]:
+        return {name: _Found(shape, draws.axes.get(name)) for name, shape in _shapes(draws).items()}
+
+    second = as_draws(b)
+    first = as_draws(a, layouts(second))
+    return first, as_draws(second, layouts(first))

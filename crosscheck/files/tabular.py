@@ -1,26 +1,22 @@
 """Draws from a table: plain CSV or .xlsx, R's draws_df, and CmdStan's CSV."""
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from crosscheck.draws import Draws
-from crosscheck.errors import InputError
-from crosscheck.files import limits
+from crosscheck.files import limits, stan
+from crosscheck.files.bookkeeping import CHAIN
 from crosscheck.files.elements import is_element
-from crosscheck.files.frames import CHAIN, from_rows, is_ignored, plain_name
+from crosscheck.files.frames import from_rows, is_ignored, plain_name
 from crosscheck.files.names import fold, listing
-from crosscheck.files.rows import NOT_NUMBERS, Line, is_number
+from crosscheck.files.provenance import NotDrawsError, refuse_other_output
+from crosscheck.files.rows import NOT_NUMBERS, is_number
 from crosscheck.files.table import Table, read_blocks
 
 _FLAGS = {"false": 0.0, "true": 1.0}
-
-
-class SummaryTableError(InputError):
-    """The file holds a summary of draws, not the draws."""
 
 
 def looks_cut(cells: Sequence[str]) -> bool:
@@ -57,33 +53,7 @@ def _flags(table: Table, column: int) -> np.ndarray:
     return values
 
 
-def _settings(comments: list[Line]) -> dict[str, str]:
-    pairs = (re.match(r"(\w+) ?= ?(\w{1,18})", text) for _, text in comments)
-    return {pair[1]: pair[2] for pair in reversed(list(pairs)) if pair}
-
-
-def _stan_warm_up(path: Path, comments: list[Line], row_numbers: np.ndarray) -> int:
-    """How many rows of a Stan file are warm-up. Its comments also say how long it should be."""
-    settings = _settings(comments)
-    if "stan_version_major" in settings and settings.get("method", "sample") != "sample":
-        raise InputError(f"{path}: Stan's method here is {settings['method']}, not sample")
-    sizes = [settings.get(key, "") for key in ("num_samples", "num_warmup", "thin")]
-    if not all(size.isdecimal() for size in sizes):  # RStan words its settings differently
-        ends = [number for number, text in comments if text.startswith("Adaptation terminated")]
-        return int(np.searchsorted(row_numbers, ends[0])) if ends else 0
-    kept, warm_up = (math.ceil(int(size) / max(int(sizes[2]), 1)) for size in sizes[:2])
-    saved = settings.get("save_warmup") in ("1", "true")
-    if not saved or settings.get("algorithm") == "fixed_param":
-        warm_up = 0
-    if len(row_numbers) != warm_up + kept:
-        raise InputError(
-            f"{path}: {len(row_numbers):,} rows where its settings promise {warm_up + kept:,}; "
-            "the file is cut short or was edited"
-        )
-    return warm_up
-
-
-def read_tabular(path: Path) -> Draws:
+def read_tabular(path: Path, variables: Collection[str] = ()) -> Draws:
     blocks: list[np.ndarray] = []
     row_numbers = []
     chain_codes: dict[str, int] = {}
@@ -91,10 +61,14 @@ def read_tabular(path: Path) -> Draws:
     for table in read_blocks(path):
         if not blocks:
             names = [plain_name(name) for name in table.header]
+            stan.require_sampling(path, table.comments)
+            refuse_other_output(path, names)
+            if stan.is_stan(table.comments) and "lp__" in names:  # its own columns end in __
+                variables = {name.casefold() for name in names if not name.endswith("__")}
             numbers, flags, chains, text = _sort_columns(table, names)
             keys = set(map(fold, names))
             if "mean" in keys and keys & {"sd", "stddev"} and not table.holds_numbers(0):
-                raise SummaryTableError(f"{path}: this is a summary, not the draws themselves")
+                raise NotDrawsError(f"{path}: this is a summary, not the draws themselves")
         coded = [
             [chain_codes.setdefault(fold(name), len(chain_codes)) for name in table.labels(column)]
             for column in chains
@@ -113,12 +87,12 @@ def read_tabular(path: Path) -> Draws:
     if table.ends_mid_line and last in numbers and looks_cut(table.cells[last].tolist()):
         cause = "the file seems cut short at {value}; if it is whole, end it with a line break"
         raise table.error(len(table) - 1, last, cause)
-    warm_up = _stan_warm_up(path, table.comments, np.concatenate(row_numbers))
+    warm_up = stan.warm_up_rows(path, table.comments, np.concatenate(row_numbers))
     values = np.concatenate(blocks)[warm_up:]
     blocks.clear()
-    draws = from_rows(path, [names[i] for i in numbers + flags + chains], values)
+    draws = from_rows(path, [names[i] for i in numbers + flags + chains], values, variables)
 
-    stated = _settings(table.comments).get("divergences", "")
+    stated = stan.settings_in(table.comments).get("divergences", "")
     if draws.diverging is None and stated.isdecimal():
         draws.divergences = int(stated)
     draws.notes += [f"{path}: {note[0].lower()}{note[1:]}" for note in table.notes]
