@@ -20,7 +20,7 @@ from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.model_pickle import pack_model
 from crosscheck.adapters.obstacles import obstacle_to_simulation, value_of
 from crosscheck.adapters.parcel import Parcel
-from crosscheck.draws import Arrays, Axes
+from crosscheck.draws import Arrays, Axes, Dims
 from crosscheck.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -35,6 +35,7 @@ class Variable:
     axes: Axes | None = None
     free: bool = False
     discrete: bool = False
+    dims: Dims = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,7 @@ def _snapshot(packed: bytes) -> Model:
             axes=_axes(model, name, value.shape[1:]),
             free=name in graphs.free,
             discrete=value.dtype.kind in "iub",
+            dims=tuple(model.named_vars_to_dims.get(name, ())),
         )
         for name, value in point.items()
     }

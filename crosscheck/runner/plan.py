@@ -19,7 +19,7 @@ from crosscheck.checks.exact import read_exact
 from crosscheck.checks.published import Printed, read_published
 from crosscheck.draws import Draws
 from crosscheck.errors import InputError
-from crosscheck.files import align, as_draws
+from crosscheck.files import align, as_draws, as_pair
 from crosscheck.problem import Exact, Problem
 from crosscheck.settings import DEFAULT_CHECKS, Settings, resolve
 
@@ -98,14 +98,19 @@ def plan_draws(
 ) -> Plan:
     """`known` may hold `reference`, `quantities`, `exact` and `published`. With no model, the
     reference's variables take the place of its."""
-    settings, given, model = resolve(options), as_draws(draws), None
+    settings, model = resolve(options), None
     if user_model is None:
-        known["reference"] = other = as_draws(known["reference"])
+        given, other = as_pair(draws, known["reference"])
+        known["reference"] = other
         variables = {
-            name: _variable_like(values, other.axes.get(name)) for name, values in other.items()
+            name: dataclasses.replace(
+                _variable_like(values, other.axes.get(name)), dims=other.dims.get(name, ())
+            )
+            for name, values in other.items()
         }
     else:
         variables = (model := describe(user_model)).variables
+        given = as_draws(draws, variables)
     code = Parcel.of(Code(quantities=named_quantities(known.get("quantities"))))
     trial = Trial(name, settings.seed, model, variables, code)
     plan = Plan(trial, settings, draws=_aligned(given, trial, "the draws"))
@@ -120,7 +125,9 @@ def plan_draws(
 
 def _add_answers(plan: Plan, reference: Any, exact: Any, published: Any) -> None:
     if reference is not None:
-        plan.reference = _aligned(as_draws(reference), plan.trial, "the reference")
+        plan.reference = _aligned(
+            as_draws(reference, plan.trial.variables), plan.trial, "the reference"
+        )
         if (model := plan.trial.model) is not None:
             plan.reference = _with_deterministics(plan.reference, model)
     plan.exact = None if exact is None else read_exact(exact, plan.trial)
@@ -129,7 +136,8 @@ def _add_answers(plan: Plan, reference: Any, exact: Any, published: Any) -> None
 
 def _aligned(draws: Draws, trial: Trial, role: str) -> Draws:
     shapes = {name: variable.shape for name, variable in trial.variables.items()}
-    aligned = align(draws, shapes, {n: v.axes for n, v in trial.variables.items() if v.axes})
+    axes = {name: variable.axes for name, variable in trial.variables.items() if variable.axes}
+    aligned = align(draws, shapes, axes, {n: v.dims for n, v in trial.variables.items()})
     if (length := next(iter(aligned.values())).shape[1]) < LEAST_DRAWS:
         raise InputError(f"{role}: a chain has {length} draws; arrays must be (chain, draw, ...)")
     return aligned
