@@ -38,6 +38,12 @@ def rule_for(node: Any) -> Rule | None:
     return None if isinstance(op, Blockwise) and name != "Dot" else _BY_NAME.get(name)
 
 
+def own_name(op: Any) -> str:
+    """Of one of PyTensor's own ops, or the scalar op in it. A user's may be called anything."""
+    kind = type(op.scalar_op if isinstance(op, Elemwise) else op)
+    return kind.__name__ if kind.__module__.startswith("pytensor.") else ""
+
+
 def is_users(op: Any) -> bool:
     module = type(op).__module__
     wraps_function = hasattr(op, "_random_fn") or type(op).__name__ == "FromFunctionOp"

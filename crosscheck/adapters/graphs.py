@@ -15,6 +15,7 @@ from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.graph import clone_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors
 
+from crosscheck.adapters.constants import is_constant, sources, value_of
 from crosscheck.adapters.program import Program, without_compiler
 from crosscheck.draws import Arrays
 
@@ -50,6 +51,21 @@ class ModelGraphs:
             )
         program = Program({}, dict(zip(self.free, points, strict=True)), 1)
         return {name: x[0] for name, x in program(1, {}, rng=np.random.default_rng(0)).items()}
+
+    @cached_property
+    def copies(self) -> dict[Any, str]:
+        """Constants and pm.Data that hold the values of an observed variable, and its name."""
+        model = self.model
+        others = set(sources(model.deterministics)) - set(sources(model.basic_RVs))
+        copies = {}
+        for name, y in self.observed.items():
+            own = set(ancestors([model.rvs_to_values[model[name]]]))
+            # Elsewhere, a zero or a row of ones equals the data only by chance.
+            telling = len(np.unique(y)) > 1 or (y != y.round()).any()
+            for var in filter(is_constant, own | others if telling else own):
+                if np.array_equal(value_of(var), y) and (var in own or var not in copies):
+                    copies[var] = name
+        return copies
 
     def dispersed_start(
         self, rng: np.random.Generator, observed: Arrays | None = None, best: bool = True
@@ -87,7 +103,18 @@ class ModelGraphs:
         """The values of Deterministics."""
         outputs = {name: self.model[name] for name in names}
         given = [name for name in self._known(params) if name not in outputs]
-        build = lambda: ({name: self.model[name] for name in given}, outputs)  # noqa: E731
+
+        def build() -> tuple[dict[str, Any], dict[str, Any]]:
+            inputs = {name: self.model[name].type() for name in given}
+            swaps = {self.model[name]: var for name, var in inputs.items()}
+            for var, name in self.copies.items():
+                if name in inputs:
+                    # An array of whole numbers may stand for observations that are not.
+                    whole = inputs[name].dtype.startswith("int")
+                    swaps[var] = inputs[name].astype(var.dtype) if whole else inputs[name]
+            derived = clone_replace(list(outputs.values()), swaps, rebuild_strict=False)
+            return inputs, dict(zip(outputs, derived, strict=True))
+
         return self._run(("derive", *outputs, None, *given), build, params, observed)
 
     def simulate_prior(self, points: int, rng: np.random.Generator) -> Arrays:

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from crosscheck.adapters.code import own_copy
+from crosscheck.adapters.constants import unexplained_constant, value_of
 from crosscheck.adapters.fingerprint import fingerprint
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.model_pickle import pack_model
-from crosscheck.adapters.obstacles import obstacle_to_simulation, value_of
+from crosscheck.adapters.obstacles import obstacle_to_simulation
 from crosscheck.adapters.parcel import Parcel
 from crosscheck.draws import Arrays, Axes, Dims
 from crosscheck.errors import InputError
@@ -49,6 +49,7 @@ class Model:
     imputed: dict[str, str]  # data with gaps -> the observed variable that holds the rest
     unsimulable: str  # why data cannot be drawn from the model, if its graph shows a reason
     parcel: Parcel[pm.Model]
+    unexplained: str = ""  # names a constant that might have been computed from the observations
 
     @property
     def free(self) -> list[str]:
@@ -121,10 +122,13 @@ def _snapshot(packed: bytes) -> Model:
     key, portable = fingerprint(graphs, data, variables)
     parcel: Parcel[pm.Model] = Parcel(key, model, packed)
     _ready_graphs(key, graphs, parcel)
-    holders = _holders(model, data)
-    obstacle = obstacle_to_simulation(model, graphs.observed, holders)
+    holders = {var.name: name for var, name in graphs.copies.items() if var in model.data_vars}
+    obstacle = obstacle_to_simulation(graphs)
+    unexplained = unexplained_constant(model, graphs.observed, graphs.copies)
     observed = tuple(graphs.observed)
-    return Model(key, portable, variables, data, observed, holders, imputed, obstacle, parcel)
+    return Model(
+        key, portable, variables, data, observed, holders, imputed, obstacle, parcel, unexplained
+    )
 
 
 _last_snapshots = lru_cache(8)(_snapshot)
@@ -154,12 +158,3 @@ def _with_gaps(graphs: ModelGraphs, name: str, point: Arrays) -> np.ndarray:
     free = {other: point[other] for other in graphs.free}
     free[f"{name}_unobserved"] = free[f"{name}_unobserved"] + 1
     return np.where(graphs.derive([name], free)[name] == point[name], point[name], np.nan)[0]
-
-
-def _holders(model: pm.Model, data: Arrays) -> dict[str, str]:
-    holders = {}
-    for rv in model.observed_RVs:
-        for var in set(ancestors([model.rvs_to_values[rv]])).intersection(model.data_vars):
-            if np.array_equal(data[var.name], data[rv.name]):
-                holders[var.name] = rv.name
-    return holders

@@ -13,9 +13,9 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
-from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.type import RandomType
 
+from crosscheck.adapters.batch_rules import own_name
 from crosscheck.adapters.steps import Step
 
 MOST_COMPARED = 10_000  # elements of a constant that is merged with its equals
@@ -145,14 +145,14 @@ class _Recorder:
 
     def _only_for_shape(self, node: Any, reads: Slots) -> list[int]:
         """The places of the arguments whose values do not matter."""
-        name = _name(node)
+        name = own_name(node.op)
         if name == "Switch":
             return [1] * self._always(reads[0], 0) + [2] * self._always(reads[0], 1)
         return [0] if name in ("Shape", "Shape_i", "Second") and reads[0] in self.varies else []
 
     def _passed_on(self, node: Any, reads: Slots) -> int:
         """The slot that the node returns, but for broadcasting and casting; or -1."""
-        name = _name(node)
+        name = own_name(node.op)
         if name == "Switch" and (unused := self._only_for_shape(node, reads)):
             return reads[3 - unused[0]]
         if name in ("Cast", "Identity", "Second"):
@@ -164,9 +164,3 @@ class _Recorder:
             if len(active) == 1 and (name in _COMMUTATIVE or active[0] == reads[0]):
                 return active[0]
         return -1
-
-
-def _name(node: Any) -> str:
-    """Of one of PyTensor's own ops. A user's may be called anything."""
-    kind = type(node.op.scalar_op if isinstance(node.op, Elemwise) else node.op)
-    return kind.__name__ if kind.__module__.startswith("pytensor.") else ""
