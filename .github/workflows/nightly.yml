@@ -6,6 +6,7 @@ on:
   workflow_dispatch:
 
 permissions:
+  actions: read # to list the caches
   contents: read
 
 # One at a time, because each run adds to the history that the last one saved.
@@ -37,8 +38,22 @@ jobs:
         run: |
           touch "$RUNNER_TEMP/started"
           make nightly
-      - name: Save the history
+      # A restore that fails only warns. Saving after it would hide the history behind one night.
+      - name: Confirm that no history was missed
+        id: whole
         if: ${{ !cancelled() && steps.history.outcome == 'success' }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          RESTORED: ${{ steps.history.outputs.cache-matched-key }}
+        run: |
+          if [ -n "$RESTORED" ]; then exit 0; fi
+          saved=$(gh api --method GET "repos/$GITHUB_REPOSITORY/actions/caches" -f key=history- -f ref="$GITHUB_REF" --jq .total_count)
+          if [ "$saved" != 0 ]; then
+            echo "::error::The history exists but was not restored, so tonight is not added to it. Run again, or delete the history- caches to start afresh."
+            exit 1
+          fi
+      - name: Save the history
+        if: ${{ !cancelled() && steps.whole.outcome == 'success' }}
         uses: actions/cache/save@v4
         with:
           path: |

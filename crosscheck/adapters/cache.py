@@ -53,9 +53,18 @@ def _read(path: Path) -> Arrays:
 
 
 def _drop_least_used(folder: Path) -> None:
-    entries = [(path.stat(), path) for path in folder.glob("*.npz")]
+    """The folder may be one that the user keeps other files in."""
+    entries = [(path.stat(), path) for path in folder.glob("[0-9a-f]" * 32 + ".npz")]
     total = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size
-        if total > MOST_BYTES:
+        if total > MOST_BYTES and _is_entry(path):
             path.unlink(missing_ok=True)
+
+
+def _is_entry(path: Path) -> bool:
+    """Other programs name files by a hash too."""
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        members = set(archive.namelist())
+        return members == {"names.npy", *(f"arr_{i}.npy" for i in range(len(members) - 1))}
+    return False

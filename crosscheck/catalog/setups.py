@@ -11,6 +11,7 @@ from crosscheck.draws import Axes
 from crosscheck.errors import InputError
 from reference_samplers import epil, normal, pumps, rugby
 from reference_samplers.driver import Sampler
+from reference_samplers.inputs import Fields
 from reference_samplers.rugby_uncorrected import uncorrected
 
 
@@ -88,6 +89,11 @@ class Setup:
     @property
     def family(self) -> str:
         return MODELS[self.entry.model].family
+
+    @property
+    def variables(self) -> list[str]:
+        _, shapes = self.sampler.model.read(Fields(self.dataset.data))
+        return list(shapes)
 
     @property
     def axes(self) -> dict[str, Axes]:

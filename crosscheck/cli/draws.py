@@ -62,11 +62,12 @@ def run_compare(args: argparse.Namespace) -> int:
 
 def _check_arguments(args: argparse.Namespace) -> None:
     """Before the seconds that PyMC takes to load."""
-    from crosscheck.cli.output import check_output
+    from crosscheck.cli.output import check_output, check_replaceable
     from crosscheck.settings import resolve
 
     resolve(check_options(args))
     check_output(args.out)
+    check_replaceable(args.out, args.force)
 
 
 def _load_problem(target: str) -> "Problem":

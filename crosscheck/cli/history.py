@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from crosscheck.cli.options import add_force_option
+
 RUNS_SHOWN = 10
 
 
@@ -21,6 +23,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
         metavar="FOLDER",
         help="the folder that holds a folder for each run (default: reports)",
     )
+    add_force_option(parser)
     parser.set_defaults(handler=run)
 
 
@@ -29,10 +32,13 @@ def run(args: argparse.Namespace) -> int:
 
     from crosscheck.reporting import storage, wording
     from crosscheck.reporting.history import read_history
-    from crosscheck.reporting.history_page import history_page
+    from crosscheck.reporting.history_page import history_page, is_history_page
+    from crosscheck.reporting.ownership import refuse_foreign
     from crosscheck.reporting.terminal import plain, table, verdict_text
 
     history = read_history(args.folder)
+    if not args.force:
+        refuse_foreign(args.folder, {"index.html": is_history_page})
     storage.write_files(args.folder, {"index.html": history_page(history)}, keep_earlier=False)
 
     rows = table("run", "commit", "verdict", "samplers")

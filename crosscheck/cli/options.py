@@ -31,6 +31,12 @@ def data_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def add_force_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="replace files that this command did not write"
+    )
+
+
 def add_check_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("checks").add_argument
     add("--profile", choices=("quick", "nightly"), help="default: quick")
@@ -41,6 +47,7 @@ def add_check_options(parser: argparse.ArgumentParser) -> None:
     add("--variables", type=_names, metavar="A,B", help="judge only these variables")
     add("--jobs", type=int, metavar="N", help="worker processes; default: one a core")
     add("--out", metavar="DIR", help="for the report; default: a new folder under reports/")
+    add_force_option(parser)
 
 
 def check_options(args: argparse.Namespace, *more: str) -> dict[str, Any]:

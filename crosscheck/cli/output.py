@@ -1,5 +1,6 @@
 """Where a command's report goes."""
 
+import os
 from pathlib import Path
 
 from crosscheck.cli import EXIT_STATUS
@@ -14,8 +15,16 @@ def check_output(out: str | None) -> None:
     storage.ensure_writable(out or Path(ROOT, "new"))
 
 
+def check_replaceable(out: str | None, force: bool) -> None:
+    if out and not force and not os.path.exists(Path(out, storage.REPORT_FILE)):  # else refused
+        storage.refuse_foreign_report(out)
+
+
 def output_folder(out: str | None) -> Path:
-    return Path(out) if out else storage.new_run_folder(ROOT)
+    if not out:
+        return storage.new_run_folder(ROOT)
+    # new/.. does not exist yet, and so would pass for a folder of our making, ours to delete.
+    return Path(os.path.realpath(out) if os.pardir in Path(out).parts else out)
 
 
 def deliver(report: Report, folder: Path) -> int:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from crosscheck.cli.options import add_force_option
 from crosscheck.errors import InputError
 
 LEAST = {"seeds": 1, "size_draws": 3_200}
@@ -24,6 +25,7 @@ def add_parser(subparsers: Any) -> None:
     add("--size-draws", type=int, default=2_000_000, metavar="N", help="to measure a fault's size")
     add("--jobs", type=int, metavar="N", help="worker processes; default: one a core")
     add("--out", metavar="DIR", help="default: a new folder under reports/power/")
+    add_force_option(parser)
     parser.set_defaults(handler=run)
 
 
@@ -32,9 +34,10 @@ def run(args: argparse.Namespace) -> int:
 
     from crosscheck.cli.output import ROOT
     from crosscheck.faults.catalogue import FAULTS, require_known
-    from crosscheck.faults.matrix import power_files
+    from crosscheck.faults.matrix import OUTPUTS, power_files
     from crosscheck.faults.study import markdown
     from crosscheck.reporting import storage, wording
+    from crosscheck.reporting.ownership import is_foreign, refuse_foreign
     from crosscheck.settings import resolve
 
     if args.list:
@@ -52,6 +55,11 @@ def run(args: argparse.Namespace) -> int:
         options["checks"] = list(resolve({"checks": args.checks.split(",")}).checks)
     storage.ensure_writable(args.out or Path(ROOT, "new"))
     folder = Path(args.out) if args.out else storage.new_run_folder(Path(ROOT, "power"))
+    if not args.force:
+        refuse_foreign(folder, OUTPUTS)
+    for name, is_ours in OUTPUTS.items():
+        if (folder / name).is_file() and is_foreign(folder / name, is_ours):
+            (folder / name).unlink()  # now, since the records of runs are only added to
     print(f"Results: {wording.printable(folder)}\n", flush=True)
     jobs = min(args.jobs or loky.cpu_count(), args.seeds)
     files = power_files(names, args.seeds, options, args.size_draws, folder, jobs)

@@ -27,6 +27,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from crosscheck.cli.output import check_replaceable
     from crosscheck.cli.running import run_command
 
+    check_replaceable(args.out, args.force)
     return run_command(args)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crosscheck.cli.options import add_data_options, data_options
+from crosscheck.cli.options import add_data_options, add_force_option, data_options
 from crosscheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 MAX_CHAINS = 1_000
 MAX_VALUES = 100_000_000  # chains x draws x parameters: 0.8 GB in memory, 2 GB as CSV
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 NOT_CONVERGED = 3
 
 
@@ -31,6 +30,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     parser.add_argument("--out", type=Path, metavar="FILE", help="save the draws as .csv or .nc")
+    add_force_option(parser)
     matches = parser.add_argument_group("for match results")
     matches.add_argument(
         "--fixture",
@@ -62,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
     from crosscheck.catalog import configure
     from crosscheck.catalog.fixtures import find_fixture
+    from crosscheck.cli.sample_outputs import check_outputs
     from crosscheck.files import write_draws
     from crosscheck.reporting.terminal import plain
 
@@ -73,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     plot = args.plot
     if setup.family == "rugby" and args.out and not plot:
         plot = args.out.parent / f"{args.out.stem}-teams.png"
-    _check_outputs(args, plot)
+    check_outputs(args.out, plot, args.data, args.force)
 
     console = Console()
     priors = ", ".join(f"{name}={value:.12g}" for name, value in setup.priors._asdict().items())
@@ -125,19 +126,6 @@ def _check_size(chains: int, draws: int, parameters: int) -> None:
             f"--draws {draws:,} is too many: chains x draws x parameters comes to at least "
             f"{chains * draws * parameters:,}, and the limit is {MAX_VALUES:,}"
         )
-
-
-def _check_outputs(args: argparse.Namespace, plot: Path | None) -> None:
-    from crosscheck.files.writing import check_draws_suffix, check_writable
-
-    if args.out:
-        check_draws_suffix(args.out)
-        if args.data and args.out.exists() and args.out.samefile(args.data):
-            raise InputError(f"{args.out} is the data file; choose another --out")
-    if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
-        raise InputError(f"{plot}: the name must end in one of {', '.join(PLOT_SUFFIXES)}")
-    for path in filter(None, (args.out, plot)):
-        check_writable(path)
 
 
 def _sample(setup: "Setup", chains: int, length: int, seed: int) -> "Draws":

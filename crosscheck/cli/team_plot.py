@@ -1,5 +1,7 @@
 """A plot of each team's attack and defence."""
 
+import re
+import struct
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +15,22 @@ from crosscheck.reporting.wording import printable
 
 _TITLES = {"att": "Attack (higher scores more)", "deff": "Defence (higher concedes less)"}
 _MOST_TEAMS = 200
+_WIDTH, _MARGINS, _ROW, _DPI = 9, 1.5, 0.28, 150  # inches, and dots in one
+
+
+def is_team_plot(path: Path) -> bool:
+    """An SVG keeps its text. The other formats are known by their maker and exact size."""
+    content = path.read_bytes()
+    if b"Matplotlib" not in content:
+        return False
+    if content.startswith(b"\x89PNG"):
+        width, height = (dots / _DPI for dots in struct.unpack(">II", content[16:24]))
+    elif page := re.search(rb"/MediaBox \[ 0 0 ([0-9.]+) ([0-9.]+) \]", content):
+        width, height = (float(points) / 72 for points in page.groups())
+    else:
+        return all(title.encode() in content for title in _TITLES.values())
+    heights = _MARGINS + _ROW * np.arange(2, _MOST_TEAMS + 1)
+    return width == _WIDTH and bool(np.abs(heights - height).min() < 1.5 / _DPI)
 
 
 def save_team_plot(
@@ -26,7 +44,7 @@ def save_team_plot(
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", message="Glyph .* missing")
-        figure = Figure(figsize=(9, 1.5 + 0.28 * len(rows)), layout="constrained")
+        figure = Figure(figsize=(_WIDTH, _MARGINS + _ROW * len(rows)), layout="constrained")
         for axes, name in zip(
             figure.subplots(1, 2, sharex=True, sharey=True), _TITLES, strict=True
         ):
@@ -43,4 +61,4 @@ def save_team_plot(
             caption += f" (the best {len(shown)} teams of {len(order)})"
         figure.supxlabel(caption, fontsize="medium")
         with replacing(path) as scratch:
-            figure.savefig(scratch, dpi=150)
+            figure.savefig(scratch, dpi=_DPI)

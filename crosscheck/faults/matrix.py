@@ -9,11 +9,29 @@ import pandas as pd
 
 from crosscheck.faults.catalogue import FAULTS, planted
 from crosscheck.faults.sizes import MEASURES, measure_size
-from crosscheck.faults.study import Row, cost, interval, markdown, outcome, rate, run_study
+from crosscheck.faults.study import (
+    Row,
+    cost,
+    interval,
+    is_study,
+    markdown,
+    outcome,
+    rate,
+    run_study,
+)
+from crosscheck.reporting.ownership import begins_with
 from crosscheck.settings import CHECKS
 
 VERDICTS = ("fail", "inconclusive", "pass")
 SIZE_FIELDS = [f"{x}{part}" for x in MEASURES for part in ("", "_error", "_in")]
+_RUNS, _SIZES = "runs.jsonl", "sizes.jsonl"
+OUTPUTS = {
+    _RUNS: is_study,
+    _SIZES: is_study,
+    "power.md": begins_with(r"\| fault \| shift, sds \|"),
+    "power.csv": begins_with(r"fault,kind,|\n\Z"),  # a blank line if no check applied
+    "power.json": begins_with(r'\{\s*"seeds":.*"size_draws":'),
+}
 LEGEND = (
     "A check's cell: runs that it failed / runs in which it applied (95% interval), and the median "
     "sweeps that it used. Sizes are the largest on the observed data, with Monte Carlo errors; "
@@ -26,9 +44,9 @@ def power_files(
 ) -> dict[str, str]:
     """Runs what `folder` does not yet hold. Returns the contents of the files to save."""
     cases = [{"fault": n, "seed": seed, **options} for seed in range(seeds) for n in names]
-    runs = run_study(folder / "runs.jsonl", _run, cases, jobs)
+    runs = run_study(folder / _RUNS, _run, cases, jobs)
     cases = [{"fault": name, "draws": size_draws} for name in names if name in FAULTS]
-    measured = run_study(folder / "sizes.jsonl", measure_size, cases, jobs)
+    measured = run_study(folder / _SIZES, measure_size, cases, jobs)
     sizes = {size["fault"]: {field: size[field] for field in SIZE_FIELDS} for size in measured}
     entries = [
         _entry(name, [run for run in runs if run["fault"] == name], sizes.get(name, {}))

@@ -16,10 +16,13 @@ from scipy import stats
 import crosscheck
 import reference_samplers
 from crosscheck.problem import Problem
+from crosscheck.reporting.ownership import begins_with
 from crosscheck.runner.workers import WORKER_ENVIRONMENT
 
 Case = dict[str, Any]  # the keyword arguments of one run, in JSON's types
 Row = dict[str, Any]  # a case with its results
+
+is_study = begins_with(r'\n\{"case": |\Z')
 
 
 def run_study(

@@ -39,6 +39,11 @@ def add_options(parser: pytest.Parser) -> None:
         group.addoption(f"--crosscheck-{name}", type=kind, metavar=name.upper(), help=text)
         parser.addini(f"crosscheck_{name}", text)
     group.addoption("--crosscheck-out", metavar="DIR", help="the folder for this run's report")
+    group.addoption(
+        "--crosscheck-force",
+        action="store_true",
+        help="replace files in that folder that crosscheck did not write",
+    )
     parser.addini(
         "crosscheck_reports",
         "where each run gets a new folder for its report; empty for no report (default: reports)",
@@ -64,18 +69,20 @@ def read_options(config: pytest.Config) -> Options:
         config.rootpath / reports if reports else None,
     )
     try:
-        _validate(options)
+        _validate(options, config.getoption("crosscheck_force"))
     except InputError as error:
         raise pytest.UsageError(f"crosscheck: {error}") from None
     return options
 
 
-def _validate(options: Options) -> None:
+def _validate(options: Options, force: bool) -> None:
     if options.defaults or options.overrides:
         from crosscheck.settings import resolve
 
         resolve(options.defaults, options.overrides)
     if options.out:
-        from crosscheck.reporting.storage import ensure_writable
+        from crosscheck.reporting.storage import ensure_writable, refuse_foreign_report
 
         ensure_writable(options.out / "new")  # a report that is there already will be moved aside
+        if not force:
+            refuse_foreign_report(options.out, "--crosscheck-force")

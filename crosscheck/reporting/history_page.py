@@ -17,7 +17,10 @@ from crosscheck.reporting.canvas import (
     open_canvas,
 )
 from crosscheck.reporting.history import History
+from crosscheck.reporting.ownership import begins_with
 from crosscheck.reporting.templating import render
+
+is_history_page = begins_with(r"<!doctype html>.*<title>crosscheck history</title>")
 
 
 def history_page(history: History) -> str:

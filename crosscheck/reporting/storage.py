@@ -16,11 +16,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from crosscheck.errors import InputError
+from crosscheck.reporting.ownership import begins_with, refuse_foreign
 from crosscheck.results import RunResult, SubjectResult
 
 FORMAT_VERSION = 1
 REPORT_FILE = "report.json"
 EARLIER_FOLDER = "earlier"
+SCRATCH_PREFIX = ".saving-"
 
 StrPath = str | os.PathLike[str]
 _NUMBER = float | None
@@ -89,6 +91,18 @@ def new_run_folder(root: StrPath) -> Path:
         raise _unwritable(root, error) from error
 
 
+def refuse_foreign_report(folder: StrPath, flag: str = "--force") -> None:
+    """Refuse a folder where a file of the user's has the name of one of a report's."""
+    openings = {
+        "report.html": r"<!doctype html>.*<title>crosscheck: ",
+        "report.md": r"\s*# crosscheck: (PASS|FAIL|INCONCLUSIVE)",
+        "junit.xml": r'<\?xml [^>]*>\s*<testsuites name="crosscheck"',
+        "findings.csv": r"subject,check,quantity,statistic,verdict,reason,",
+        REPORT_FILE: r'\{\s*"format_version":.*"false_alarm_bound":',
+    }
+    refuse_foreign(Path(folder), {name: begins_with(x) for name, x in openings.items()}, flag)
+
+
 def ensure_writable(folder: StrPath) -> None:
     """Refuse, before any work is done, a folder that a new run could not be saved in."""
     path = Path(os.path.abspath(folder))
@@ -115,7 +129,7 @@ def write_files(folder: StrPath, files: Mapping[str, str], *, keep_earlier: bool
     created = not os.path.lexists(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as scratch:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=SCRATCH_PREFIX) as scratch:
             for name, content in files.items():
                 _write_durably(Path(scratch, name), content)
             taken = [name for name in files if os.path.lexists(folder / name)]

@@ -3,6 +3,8 @@
 import contextlib
 import hashlib
 import json
+import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from crosscheck.reporting import storage
 from crosscheck.results import SubjectResult
 
 FOLDER, REQUEST = "progress", "request.json"
+_OWN_FILE = re.compile(r"request\.json|[0-9a-f]{16}\.json")
 
 
 class Journal:
@@ -19,8 +22,10 @@ class Journal:
         self.folder = run_folder / FOLDER
 
     def begin(self, request: dict[str, Any]) -> None:
-        if self.folder.exists():
+        if isinstance(begun := self._read(REQUEST), dict) and "targets" in begun:
             raise InputError(f"{self.folder.parent} holds an unfinished run: go on with --resume")
+        if os.path.lexists(self.folder):
+            raise InputError(f"a run needs the name {self.folder}: move it, or write elsewhere")
         self._write(REQUEST, request)
 
     def request(self) -> dict[str, Any]:
@@ -51,7 +56,14 @@ class Journal:
                 )
 
     def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        """Whatever else has been put in the folder stays."""
+        with contextlib.suppress(OSError):
+            for path in list(self.folder.iterdir()):
+                if _OWN_FILE.fullmatch(path.name):
+                    path.unlink()
+                elif path.name.startswith(storage.SCRATCH_PREFIX):  # left by a kill
+                    shutil.rmtree(path)
+            self.folder.rmdir()
 
     def _read(self, name: str) -> Any:
         with contextlib.suppress(OSError, ValueError):
