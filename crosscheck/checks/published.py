@@ -1,6 +1,6 @@
 """The subject's means against a published table, allowing for its own error and rounding."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -20,33 +20,75 @@ from crosscheck.stats.estimates import MEAN
 class Printed(NamedTuple):
     mean: float
     error: float
+    rounding: float  # half a unit of the mean's last digit
 
-    @property
-    def rounding(self) -> float:
-        """Half a unit of the last digit."""
-        exponent = Decimal(repr(self.mean)).normalize().as_tuple().exponent
-        return 0.5 * 10.0 ** min(int(exponent), 0)
+
+def _last_place(number: Decimal) -> int:
+    return int(number.as_tuple().exponent)
+
+
+def _shortest(number: Any) -> Decimal:
+    return Decimal(
+        str(number if isinstance(number, str | Decimal | np.number) else float(number))
+    ).normalize()
+
+
+def _figures(number: Decimal) -> int:
+    return len(number.as_tuple().digits)
+
+
+def _lost_place(mean: Decimal, error: Decimal, means: Sequence[Decimal]) -> int:
+    """The last place of a mean that came as a float, and so without its trailing zeros.
+
+    A table has a fixed number of decimals or of significant figures, and the coarser reading is
+    taken. Where too few means show which, one with hardly any figures goes by its error's. Too fine
+    a guess can fail no sampler, which must also differ from the reference.
+    """
+    finest, most = min(map(_last_place, means)), max(map(_figures, means))
+    place = max(finest, mean.adjusted() - most + 1) if mean else finest
+    settled = finest < 0 and sum(_last_place(other) == finest for other in means) >= 3
+    settled |= most >= 3 and sum(_figures(other) == most for other in means) >= 3
+    if not settled and _figures(mean) < 3:
+        place = min(place, error.adjusted() if error else mean.adjusted() - 3)
+    return min(place, _last_place(mean), 0)
 
 
 def read_published(table: Any, trial: Trial) -> dict[str, Printed]:
+    rows = printed_rows(table)
+    for label in rows:
+        require_known_label("published", label, trial)
+    return rows
+
+
+def printed_rows(table: Any) -> dict[str, Printed]:
     if hasattr(table, "columns"):
-        table = (table.set_index("node") if "node" in table.columns else table).to_dict("index")
+        table = table.set_index("node") if "node" in table.columns else table
+        columns = {name: table[name].to_numpy() for name in table.columns}  # float32 stays short
+        table = {
+            label: {name: column[i] for name, column in columns.items()}
+            for i, label in enumerate(table.index)
+        }
     try:
-        rows = {
-            str(label): Printed(
-                *map(float, (row["mean"], row["mc_error"]) if isinstance(row, Mapping) else row)
-            )
+        given = {
+            str(label): (row["mean"], row["mc_error"]) if isinstance(row, Mapping) else tuple(row)
             for label, row in table.items()
         }
-    except (AttributeError, KeyError, TypeError, ValueError):
+        numbers = {label: (_shortest(mean), _shortest(e)) for label, (mean, e) in given.items()}
+    except (AttributeError, KeyError, TypeError, ValueError, ArithmeticError):
         raise InputError(
             "published must be a DataFrame with the columns mean and mc_error, "
             "or {element: (mean, mc_error)}"
         ) from None
-    for label, row in rows.items():
-        require_known_label("published", label, trial)
-        if not (np.isfinite(row).all() and row.error >= 0):
+    for label, (mean, error) in numbers.items():
+        if not (mean.is_finite() and error.is_finite() and error >= 0):
             raise InputError(f"published has no usable mean and error for {label!r}")
+    means, rows = [mean for mean, _ in numbers.values()], {}
+    for label, (mean, error) in numbers.items():
+        if isinstance(text := given[label][0], str | Decimal):
+            place = _last_place(Decimal(text))
+        else:
+            place = _lost_place(mean, error, means)
+        rows[label] = Printed(float(mean), float(error), 0.5 * 10.0**place)
     return rows
 
 
