@@ -8,7 +8,13 @@ import numpy as np
 
 from crosscheck.errors import InputError
 from crosscheck.files.names import fold, listing, tidy
-from crosscheck.files.table import Table
+from crosscheck.files.quantities import magnitudes
+from crosscheck.files.table import Table, counts_rows
+
+_IDENTIFIER = re.compile(
+    r"(.*[\s_.-])?(id|tag|no|nr|code|index|label)\.?|#|number|num|row|ring|band|serial|specimen"
+    r"|(tag|ring|band|serial|specimen|sample|row|id)[\s_.-]?(number|num|id|#)"
+)
 
 
 def _key(name: str) -> str:
@@ -70,6 +76,30 @@ class Roles:
                 f"{self._taken[found[0]]} and {role}"
             )
         return found[0] if found else None
+
+
+def _identifies(table: Table, column: int) -> bool:
+    """Whether a column's numbers name the rows: by its heading, or by counting up."""
+    values = magnitudes(table.cells[column], table.decimal)
+    if _IDENTIFIER.fullmatch(fold(table.header[column])) or counts_rows(
+        table.cells[column].tolist()
+    ):
+        return True
+    return len(values) > 3 and values[0] % 1 == 0 and bool((np.diff(values) == 1).all())
+
+
+def only_measurement(table: Table) -> int | None:
+    """The one column that could hold measurements, however badly some of them are written."""
+    found = [i for i, name in enumerate(table.header) if name]
+    if len(found) > 1:
+        found = [i for i in found if _has_measurements(table, i) and not _identifies(table, i)]
+    return found[0] if len(found) == 1 else None
+
+
+def _has_measurements(table: Table, column: int) -> bool:
+    decimals = table.cells[column].str.contains(r"(?<![0-9.,])[0-9]+[.,][0-9]+(?![0-9.,])")
+    quantities = np.isfinite(magnitudes(table.cells[column], table.decimal))
+    return table.holds_numbers(column) or (decimals | quantities).mean() > 0.5  # as in "ca. 16.4"
 
 
 def categories(labels: Iterable[str]) -> tuple[np.ndarray, list[str], list[str]]:

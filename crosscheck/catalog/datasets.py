@@ -8,16 +8,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from crosscheck.catalog.columns import Roles, categories
+from crosscheck.catalog.columns import Roles, categories, only_measurement
+from crosscheck.catalog.seasons import latest_by_date, latest_by_name
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError
 from crosscheck.files.names import counted, fold, listing, near_miss
 from crosscheck.files.rows import NOT_NUMBERS
-from crosscheck.files.table import Table, counts_rows, read_table
+from crosscheck.files.table import Table, read_table
 
 Source = str | Path | None
 Columns = Mapping[str, str] | None
@@ -40,6 +42,7 @@ RUGBY_ROLES = {
     "home_score": ["home_goals", "home_points", "FTHG", "HG"],
     "away_score": ["away_goals", "away_points", "FTAG", "AG"],
     "season": ["year"],
+    "date": [],
 }
 SHIPPED_SEASON = "2014"
 _EPIL_NODES = ["alpha0", "alpha.Base", "alpha.Trt", "alpha.BT", "alpha.Age", "alpha.V4"]
@@ -62,7 +65,7 @@ class Dataset:
     coords: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what to tell the user about the reading
     unplayed: list[tuple[int, int]] = field(default_factory=list)  # (home, away) team indices
-    season: Season | None = None  # the latest one that was read
+    season: Season | None = None  # the latest one that was read, if that can be told
 
 
 def _read(path: Source, shipped: str) -> Table:
@@ -90,13 +93,10 @@ def load_normal(
     roles = Roles(table, NORMAL_ROLES, columns)
     column = roles.find("y")
     if column is None:
-        found = [i for i, name in enumerate(table.header) if name]
-        if len(found) > 1:
-            found = [i for i in found if table.holds_numbers(i)]
-            found = [i for i in found if not counts_rows(table.cells[i].tolist())]
-        column = found[0] if len(found) == 1 else roles["y"]
-    notes = _notes(table, f"y is the column {table.header[column]!r}")
-    return Dataset({"y": table.numbers(column)}, notes=notes)
+        column = only_measurement(table)
+    column = roles["y"] if column is None else column
+    y = table.numbers(column)
+    return Dataset({"y": y}, notes=_notes(table, f"y is the column {table.header[column]!r}"))
 
 
 def load_pumps(
@@ -106,8 +106,9 @@ def load_pumps(
     table = _read_seasonless(path, "pumps.csv", season)
     roles = Roles(table, PUMPS_ROLES, columns)
     x, t = roles["x"], roles["t"]
+    data = {"x": table.counts(x), "t": table.positive(t)}
     notes = _notes(table, f"counts {table.header[x]!r} over exposures {table.header[t]!r}")
-    return Dataset({"x": table.counts(x), "t": table.positive(t)}, notes=notes)
+    return Dataset(data, notes=notes)
 
 
 def load_epil(
@@ -156,7 +157,7 @@ def load_rugby(
     roles = Roles(table, RUGBY_ROLES, columns)
     if season is None:
         season = SHIPPED_SEASON if path is None else "all"
-    matches, seasons, latest = _select_season(table, roles, str(season))
+    matches, seasons, last_names, latest = _select_season(table, roles, str(season))
 
     sides = [roles["home_team"], roles["away_team"]]
     codes, teams, spellings = categories(np.concatenate([matches.labels(i) for i in sides]))
@@ -191,7 +192,14 @@ def load_rugby(
     def fixtures(rows: np.ndarray) -> list[tuple[int, int]]:
         return list(zip(home[rows].tolist(), away[rows].tolist(), strict=True))
 
-    last = Season(seasons[-1] if seasons else "", latest[~unplayed], fixtures(latest & unplayed))
+    last = None
+    if len(last_names) == 1:
+        last = Season(last_names[0], latest[~unplayed], fixtures(latest & unplayed))
+    else:
+        notes.append(
+            f"No finishing places: any of {listing(last_names)} could be the latest season. "
+            "Choose one with --season, or add a column 'date'."
+        )
     return Dataset(data, {"team": teams}, notes, fixtures(unplayed), last)
 
 
@@ -206,22 +214,39 @@ def _likely_typos(codes: np.ndarray, teams: list[str]) -> list[str]:
     ]
 
 
-def _select_season(table: Table, roles: Roles, season: str) -> tuple[Table, list[str], np.ndarray]:
-    """The chosen matches, their seasons, and which of them are in the latest."""
+class _Selection(NamedTuple):
+    matches: Table
+    seasons: list[str]
+    last: list[str]  # the seasons that may be the latest
+    in_last: np.ndarray  # which matches are in the first of those
+
+
+def _latest_seasons(table: Table, roles: Roles, codes: np.ndarray, names: list[str]) -> list[int]:
+    last = latest_by_name(names)
+    if len(last) > 1 and (column := roles.find("date")) is not None:
+        rows = np.isin(codes, last)
+        dated = latest_by_date(codes[rows], table.cells[column].to_numpy()[rows])
+        return last if dated is None else [dated]
+    return last
+
+
+def _select_season(table: Table, roles: Roles, season: str) -> _Selection:
     everything = fold(season) == "all"
     column = roles.find("season") if everything else roles["season"]
     if column is None or (everything and table.missing(column).all()):
-        return table, [], np.ones(len(table), bool)
+        return _Selection(table, [], [""], np.ones(len(table), bool))
     if everything:
         latest = table.missing(column)  # fixtures added with no season are the latest
-        codes, seasons, _ = categories(table.where(~latest).labels(column))
-        latest[~latest] = codes == len(seasons) - 1
-        return table, seasons, latest
+        named = table.where(~latest)
+        codes, seasons, _ = categories(named.labels(column))
+        last = _latest_seasons(named, roles, codes, seasons)
+        latest[~latest] = codes == last[0]
+        return _Selection(table, seasons, [seasons[code] for code in last], latest)
     codes, seasons, _ = categories(table.labels(column))
     for code, name in enumerate(seasons):
         if fold(name) == fold(season):
             chosen = table.where(codes == code)
-            return chosen, [name], np.ones(len(chosen), bool)
+            return _Selection(chosen, [name], [name], np.ones(len(chosen), bool))
     raise InputError(f"{table.path}: no season {season!r}; it has {listing(seasons, most=200)}")
 
 

@@ -60,7 +60,8 @@ def print_places(
     console: Console, draws: Draws, dataset: Dataset, points: Sequence[int], seed: int
 ) -> None:
     season = dataset.season
-    assert season is not None
+    if season is None:  # the data's notes have said why
+        return
     standings = simulate_standings(draws, dataset, points, np.random.default_rng(seed))
     played = counted(int(season.played.sum()), "match", "matches")
     if season.unplayed:

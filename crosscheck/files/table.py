@@ -13,7 +13,8 @@ import pyarrow
 
 from crosscheck.errors import InputError
 from crosscheck.files import limits
-from crosscheck.files.names import counted, fold, listing, tidy
+from crosscheck.files.names import counted, listing, tidy
+from crosscheck.files.quantities import split_unit
 from crosscheck.files.rows import (
     HEAD_ROWS,
     MISSING,
@@ -24,6 +25,7 @@ from crosscheck.files.rows import (
     is_number,
     workbook_rows,
 )
+from crosscheck.files.summary_rows import find_summaries
 
 BLOCK_CELLS = 500_000  # held as text at one time
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
@@ -94,7 +96,18 @@ class Table:
         return values
 
     def numbers(self, column: int) -> np.ndarray:
-        return self.matrix([column])[:, 0]
+        """A unit may follow each, as long as all have the same one."""
+        parts = [split_unit(cell) for cell in self.cells[column]]
+        if not all(parts) or not any(part and part[1] for part in parts):
+            return self.matrix([column])[:, 0]
+        numbers, units = np.array(parts).T
+        bounds = np.array([bool(set(unit) & set("<>≤≥")) for unit in units])
+        self.refuse(bounds, column, "{value} is a bound, not a measurement")
+        self.refuse(units != units[0], column, "{value} is not in the unit of the first row")
+        self.notes.append(f"Read {listing([self.header[column]])} in {listing(units[:1])}.")
+        cells = self.cells.copy()
+        cells[column] = pd.Series(numbers, cells.index, object)
+        return replace(self, cells=cells).matrix([column])[:, 0]
 
     def positive(self, column: int) -> np.ndarray:
         values = self.numbers(column)
@@ -102,7 +115,7 @@ class Table:
         return values
 
     def counts(self, column: int) -> np.ndarray:
-        values = self.numbers(column)
+        values = self.matrix([column])[:, 0]
         grouped = [_MAYBE_THOUSANDS.fullmatch(cell.strip()) for cell in self.cells[column]]
         self.refuse(values < 0, column, "{value} is negative, and a count cannot be")
         self.refuse(np.array(grouped, bool), column, "{value} is ambiguous; write digits only")
@@ -142,7 +155,7 @@ def _parse_number(cell: str, decimal: str) -> float:
 def _decimal_mark(rows: list[Row], delimiter: str) -> str:
     """The mark of the first number that can be read only one way, else the delimiter's custom."""
     for row in rows:
-        for cell in map(str.strip, row.cells):
+        for cell in (parts[0] for parts in map(split_unit, row.cells) if parts):
             if (match := _DECIMAL.fullmatch(cell)) and not _MAYBE_THOUSANDS.fullmatch(cell):
                 return match[1]
     return "," if delimiter == ";" else "."
@@ -253,6 +266,20 @@ def read_table(path: str | Path) -> Table:
     gaps = table.cells.index[-1] - table.cells.index[0] + 1 - len(table) - len(inside)
     if gaps and len(table.header) == 1:  # here a blank row may be a missing value
         table.notes.append(f"Left out {counted(gaps, 'blank row')}.")
-    if fold(table.cells.iat[-1, 0]).rstrip(":") in ("total", "totals", "sum", "mean", "average"):
-        raise table.error(len(table) - 1, 0, "{value} looks like a summary row; delete it")
-    return table
+    return without_summaries(table)
+
+
+def without_summaries(table: Table) -> Table:
+    summaries, doubtful = find_summaries(table.cells, table.decimal)
+    if doubtful is not None:
+        cells = listing([", ".join(map(str.strip, table.cells.iloc[doubtful]))])
+        raise InputError(
+            f"{table.path}, row {table.cells.index[doubtful]}: {cells} looks like a summary row; "
+            "delete it or, if it is an observation, give it another label or place"
+        )
+    if len(summaries) == len(table):
+        raise InputError(f"{table.path}: no rows but summaries")
+    if summaries:
+        rows = ", ".join(map(str, table.cells.index[summaries[:12]]))
+        table.notes.append(f"Left out {counted(len(summaries), 'summary row')}: row {rows}.")
+    return table.where(~np.isin(np.arange(len(table)), summaries))

@@ -14,7 +14,8 @@ from crosscheck.files.frames import from_rows, is_ignored, plain_name
 from crosscheck.files.names import fold, listing
 from crosscheck.files.provenance import NotDrawsError, refuse_other_output
 from crosscheck.files.rows import NOT_NUMBERS, is_number
-from crosscheck.files.table import Table, read_blocks
+from crosscheck.files.summary_rows import has_summary_label
+from crosscheck.files.table import Table, read_blocks, without_summaries
 
 _FLAGS = {"false": 0.0, "true": 1.0}
 
@@ -69,6 +70,8 @@ def read_tabular(path: Path, variables: Collection[str] = ()) -> Draws:
             keys = set(map(fold, names))
             if "mean" in keys and keys & {"sd", "stddev"} and not table.holds_numbers(0):
                 raise NotDrawsError(f"{path}: this is a summary, not the draws themselves")
+        if has_summary_label(table.cells):
+            table = without_summaries(table)
         coded = [
             [chain_codes.setdefault(fold(name), len(chain_codes)) for name in table.labels(column)]
             for column in chains

@@ -138,6 +138,10 @@ def test_only_one_of_two_candidates_need_keep_the_books(read):
     assert (draws["chain"].tolist(), draws["iter"].tolist()) == ([[4, 5], [4, 4]], [[7, 7], [3, 8]])
 
 
+def test_summaries_below_draws_are_no_draws(read):
+    assert read(",mu\n0,1.5\n1,2.5\n2,5\nmean,3\nstd,1.8\n")["mu"].tolist() == [[1.5, 2.5, 5]]
+
+
 def test_real_flags_still_drop_warm_up():
     restarted = pd.DataFrame({"draw": [0, 0, 1, 1], "tune": [1, 0, 1, 0], "mu": [9, 1, 8, 2]})
     shuffled = restarted.assign(draw=[1, 2, 0, 3])
