@@ -13,16 +13,27 @@ import numpy as np
 
 from crosscheck.adapters.cache import cache_folder
 from crosscheck.adapters.code import Case, Code, own_copy, seed_global_generators
-from crosscheck.adapters.kernel import first_state, run_chain, step_batch, take_steps
+from crosscheck.adapters.kernel import (
+    KernelCase,
+    first_state,
+    run_blocks,
+    run_chain,
+    state_at,
+    step_batch,
+)
 from crosscheck.adapters.parcel import Parcel
 from crosscheck.errors import InputError
 
 
 def save_case(case: Case, subject: str, target: str, code: Parcel[Code]) -> Path:
     """`target` says where the code can be loaded from. Where it cannot, the case holds a copy."""
-    arrays = {f"data/{name}": values for name, values in case.data.items()}
-    arrays |= {f"state/{name}": np.asarray(values) for name, values in case.state.items()}
-    facts = dataclasses.asdict(dataclasses.replace(case, data={}, state={}))
+    case = KernelCase(**vars(case))
+    arrays = {
+        f"{part}/{name}": np.asarray(values)
+        for part in ("data", "state", "elsewhere")
+        for name, values in getattr(case, part).items()
+    }
+    facts = dataclasses.asdict(dataclasses.replace(case, data={}, state={}, elsewhere={}))
     text = json.dumps({"case": facts, "subject": subject, "target": target})
     content = b"".join([text.encode(), *(values.tobytes() for values in arrays.values())])
     name = f"case-{hashlib.blake2b(content, digest_size=6).hexdigest()}.npz"
@@ -53,7 +64,7 @@ def load_case(path: str | Path) -> SavedCase:
     try:
         with np.load(path) as file:
             facts = json.loads(file["facts"].item())
-            case = Case(**facts["case"])
+            case = KernelCase(**{"bare": True} | facts["case"])  # as all were before that field
             for key in file.files:
                 part, _, name = key.partition("/")
                 if name:
@@ -66,8 +77,12 @@ def load_case(path: str | Path) -> SavedCase:
 
 def run_case(case: Case, code: Code) -> Any:
     """Calls the code bare, so that its error reaches a debugger."""
+    case = KernelCase(**vars(case))
     rng, data = np.random.default_rng(case.entropy), own_copy(case.data)
-    state = {name: values[()] for name, values in own_copy(case.state).items()}
+    state, elsewhere = (
+        {name: values[()] for name, values in own_copy(point).items()}
+        for point in (case.state, case.elsewhere)
+    )
     seed_global_generators(rng)
     if case.generator is not None:
         rng.bit_generator.state = dict(case.generator)
@@ -75,10 +90,14 @@ def run_case(case: Case, code: Code) -> Any:
         return code.sampler(data, case.draws, rng)
     if not state or not code.blocks or not code.blocks.keys() >= set(case.blocks):
         raise InputError(f"this case needs a {'kernel with its blocks' if state else 'sampler'}")
+    supply = not case.bare
     if case.batched:
-        return step_batch(code, case.blocks, state, data, rng)
+        return step_batch(code, case.blocks, state, data, rng, supply)
     if case.draws:
-        return run_chain(code, state, data, list(state), case.draws, rng)
-    state = first_state(code, state, data, rng)
-    take_steps(code, case.blocks, state, data, rng)
+        return run_chain(code, state, data, list(state), case.draws, rng, supply)
+    if case.bare or case.generator is None:  # the first call, unlike a test, starts as a chain does
+        state = first_state(code, state, data, rng)
+    else:
+        state = state_at(code, state, data, rng, case.constants, elsewhere)
+    run_blocks(code.blocks, case.blocks, state, data, rng, supply)
     return state

@@ -14,6 +14,8 @@ from functools import partial
 import numpy as np
 
 from crosscheck.adapters.code import seed_global_generators
+from crosscheck.adapters.kernel import Constants
+from crosscheck.adapters.latents import LeadIn, LeadIns, find_lead_ins
 from crosscheck.adapters.quantities import length_of
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
@@ -21,6 +23,7 @@ from crosscheck.checks.context import Context
 from crosscheck.checks.diagnosis import usual_causes
 from crosscheck.checks.probes import Probe, largest_batch, moved
 from crosscheck.draws import Arrays
+from crosscheck.errors import NotApplicable
 from crosscheck.results import CheckResult, Finding
 from crosscheck.stats.betting import PairedSums
 
@@ -41,8 +44,18 @@ class Route:
     label: str
     blocks: tuple[str, ...]  # of one step
     steps: int
+    lead_in: LeadIn  # draws the latent entries, at the start and after each change of data
     decides: bool = True
     whole_budget: bool = False
+
+    @property
+    def calls(self) -> int:
+        starts = self.steps if self.label == REDRAWN else 1
+        return starts * len(self.lead_in.steps) + self.steps * len(self.blocks)
+
+    @property
+    def involved(self) -> set[str]:
+        return {*self.lead_in.steps, *self.blocks}
 
 
 @dataclass
@@ -73,46 +86,59 @@ class Path:
 def check_invariance(context: Context, standalone: Collection[str], suspected: bool) -> CheckResult:
     """`suspected` says that another check has failed, so that a fault is there to be located."""
     trial, settings = context.trial, context.settings
-    routes = _routes(trial, standalone, settings.steps or 1)
-    alpha, budget = settings.alpha_for("invariance"), settings.kernel_replicates
-    sides = sum(route.decides for route in routes[1:])
+    lead_ins = context.one("invariance: private entries", partial(find_lead_ins, trial))
+    routes = _routes(trial, lead_ins, standalone, settings.steps or 1)
+    if not any(route.decides or suspected for route in routes):
+        raise NotApplicable(lead_ins.obstacle)
+    alpha = settings.alpha_for("invariance")
+    budget = lead_ins.affordable(settings.kernel_replicates, routes[0].lead_in)
+    sides = max(1, sum(route.decides for route in routes if route.label != SWEEP))
     paths = [Path(r, math.log(2 * (1 if r.label == SWEEP else sides) / alpha)) for r in routes]
     probe = context.one("invariance", partial(Probe.from_pilot, trial, "invariance"))
-    done, sweeps, sweeps_to_fail = 0, 0.0, None
+    done, sweeps, sweeps_to_fail = 0, lead_ins.pilot_sweeps, None
     while wanting := _wanting(paths, budget, suspected):
         routes, wanted = [path.route for path, _ in wanting], max(more for _, more in wanting)
         size = int(np.clip(done // (2 * TASKS_A_ROUND), FIRST_BATCH, largest_batch(trial)))
         limit = done + min(wanted, size * max(TASKS_A_ROUND, done // (4 * size)))
         tasks = [
-            partial(_paired, trial, probe, routes, first, min(size, limit - first))
+            partial(
+                _paired, trial, probe, routes, lead_ins.constants, first, min(size, limit - first)
+            )
             for first in range(done, limit, size)
         ]
         for sums in context.work.run(f"invariance: {limit:,} replicates", tasks):
             for path in (path for path in paths if path.route.label in sums):
                 route, more = path.route, sums[path.route.label]
-                sweeps += more.count * route.steps * len(route.blocks) / len(paths[0].route.blocks)
+                sweeps += more.count * route.calls / lead_ins.sweep_length
                 if not path.crossed:
                     path.add(more)
             if sweeps_to_fail is None and any(p.crossed and p.route.decides for p in paths):
                 sweeps_to_fail = round(sweeps)
         done = limit
-    result = _judge([path for path in paths if path.sums], probe)
+    result = _judge(
+        [path for path in paths if path.sums], probe, list(trial.code.blocks), lead_ins.obstacle
+    )
     result.sweeps, result.details["sweeps_to_fail"] = round(sweeps), sweeps_to_fail
     return result
 
 
-def _routes(trial: Trial, standalone: Collection[str], steps: int) -> list[Route]:
-    blocks, side_steps = tuple(trial.code.blocks), max(steps, SIDE_STEPS)
-    # Only a later sweep can be misled by what an earlier one left in the state.
-    private = trial.code.init is not None
-    routes = [
-        Route(SWEEP, blocks, steps, whole_budget=True),
-        Route(CARRIED, blocks, steps + CARRIED_STEPS - 1, whole_budget=private),
-    ]
-    if not trial.missing and trial.code.simulator is None:
-        routes.append(Route(REDRAWN, blocks, side_steps))
-    if len(blocks) > 1:
-        routes += [Route(block, (block,), side_steps, block in standalone) for block in blocks]
+def _routes(
+    trial: Trial, lead_ins: LeadIns, standalone: Collection[str], steps: int
+) -> list[Route]:
+    blocks, side_steps, routes = tuple(trial.code.blocks), max(steps, SIDE_STEPS), []
+    if lead_in := lead_ins.sweep:
+        routes.append(Route(SWEEP, blocks, steps, lead_in, whole_budget=True))
+    if lead_in and not lead_ins.burn_in:  # a burn-in shows all that these would
+        # Only a later sweep can be misled by what an earlier one left in the state.
+        private = trial.code.init is not None
+        routes.append(
+            Route(CARRIED, blocks, steps + CARRIED_STEPS - 1, lead_in, whole_budget=private)
+        )
+        if not trial.missing and trial.code.simulator is None:
+            routes.append(Route(REDRAWN, blocks, side_steps, lead_in))
+    for block, lead_in in lead_ins.blocks.items() if len(blocks) > 1 else ():
+        decides = lead_in.conditional and {block, *lead_in.moves} <= set(standalone)
+        routes.append(Route(block, (block,), side_steps, lead_in, decides))
     return routes
 
 
@@ -135,7 +161,7 @@ def _wanting(paths: list[Path], budget: int, suspected: bool) -> list[tuple[Path
 
 
 def _paired(
-    trial: Trial, probe: Probe, routes: list[Route], first: int, count: int
+    trial: Trial, probe: Probe, routes: list[Route], constants: Constants, first: int, count: int
 ) -> dict[str, PairedSums]:
     params, data = simulate(trial, count, trial.rng("invariance", "simulate", first))
     start, sums = probe(trial, params, data), {}
@@ -143,45 +169,61 @@ def _paired(
         rng = trial.rng("invariance", route.label, first)
         seed_global_generators(rng)
         if route.label == REDRAWN:
-            end = probe(trial, *_with_redraws(trial, route, params, data, rng))
+            end = probe(trial, *_with_redraws(trial, route, params, data, rng, constants))
         else:
-            end = probe(trial, moved(trial, route.blocks * route.steps, params, data, rng), data)
+            blocks = route.lead_in.steps + route.blocks * route.steps
+            end = probe(trial, moved(trial, blocks, params, data, rng, constants), data)
         sums[route.label] = PairedSums.of(end - start)
     return sums
 
 
 def _with_redraws(
-    trial: Trial, route: Route, params: Arrays, data: Arrays, rng: np.random.Generator
+    trial: Trial,
+    route: Route,
+    params: Arrays,
+    data: Arrays,
+    rng: np.random.Generator,
+    constants: Constants,
 ) -> tuple[Arrays, Arrays]:
-    model = trial.target
-    params = moved(trial, route.blocks, params, data, rng)
+    model, blocks = trial.target, route.lead_in.steps + route.blocks
+    params = moved(trial, blocks, params, data, rng, constants)
     for _ in range(route.steps - 1):
         try:
             observed = model.graphs.simulate_data({n: params[n] for n in model.free}, rng)
         except (ValueError, AssertionError):
             break  # the kernel left the support, which the differences so far will show
         data = model.data_with(observed, length_of(params))
-        params = moved(trial, route.blocks, params, data, rng)
+        params = moved(trial, blocks, params, data, rng, constants)
     return params, data
 
 
-def _judge(paths: list[Path], probe: Probe) -> CheckResult:
+def _judge(paths: list[Path], probe: Probe, blocks: list[str], obstacle: str) -> CheckResult:
     failed = any(path.crossed and path.route.decides for path in paths)
     findings = [_finding(path, probe, failed) for path in paths]
-    blamed = [p.route.label for p in paths if p.crossed and p.route.label not in WHOLE]
+    located = _located(paths)
+    blamed = [block for block in blocks if any(block in route.involved for route in located)]
     crossed = [f for f, path in zip(findings, paths, strict=True) if path.crossed]
     named = " and ".join(filter(None, [", ".join(blamed[:-1]), *blamed[-1:]]))
     named = f"block{'s' * (len(blamed) > 1)} {named}"
     if failed:
         only_redrawn = [finding.quantity for finding in crossed] == [REDRAWN]
-        culprits = [finding for finding in crossed if finding.quantity in blamed] or crossed[:1]
+        labels = [route.label for route in located]
+        culprits = [finding for finding in crossed if finding.quantity in labels] or crossed[:1]
         reason = f"the fault is in {named}: " if blamed else ""
+        if any(len(route.involved) > 1 for route in located):
+            reason = (
+                f"the fault is among {named}, since a wrong draw of a latent entry and a wrong "
+                "use of it look alike: "
+            )
         reason += "; ".join(finding.reason for finding in culprits[:3])
         reason += f". {usual_causes(['prior', 'kernel'] if only_redrawn else ['kernel'])}"
     else:
-        reason = "the whole sweep leaves the model's distribution unchanged"
+        reason = obstacle or "the whole sweep leaves the model's distribution unchanged"
         if blamed:
-            reason += f"; {named} alone did not, which is a fault unless meant to work with another"
+            effect = "changed the model's distribution" if obstacle else "did not"
+            reason += (
+                f"; {named} alone {effect}, which is a fault unless meant to work with another"
+            )
     sweep = paths[0].sums
     assert sweep is not None
     drift = sweep.detectable_drift(paths[0].log_threshold)
@@ -201,12 +243,18 @@ def _judge(paths: list[Path], probe: Probe) -> CheckResult:
     }
     return CheckResult(
         "invariance",
-        "fail" if failed else "pass",
+        "fail" if failed else "skipped" if obstacle else "pass",
         reason,
         f"{seen}, from {sweep.count:,} replicates",
         findings=findings,
         details=details,
     )
+
+
+def _located(paths: list[Path]) -> list[Route]:
+    """The blocks' routes that drift, less those that a drift in part of their lead-in explains."""
+    routes = [path.route for path in paths if path.crossed and path.route.label not in WHOLE]
+    return [r for r in routes if not any(other.involved < r.involved for other in routes)]
 
 
 def _finding(path: Path, probe: Probe, failed: bool) -> Finding:

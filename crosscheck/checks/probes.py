@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crosscheck.adapters import quantities
-from crosscheck.adapters.kernel import advance, with_deterministics
+from crosscheck.adapters.kernel import NO_CONSTANTS, Constants, advance, with_deterministics
 from crosscheck.adapters.quantities import length_of, side_by_side
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
@@ -50,10 +50,16 @@ def largest_batch(trial: Trial) -> int:
 
 
 def moved(
-    trial: Trial, blocks: Sequence[str], params: Arrays, data: Arrays, rng: np.random.Generator
+    trial: Trial,
+    blocks: Sequence[str],
+    params: Arrays,
+    data: Arrays,
+    rng: np.random.Generator,
+    constants: Constants = NO_CONSTANTS,
 ) -> Arrays:
     """The replicates after `blocks`, with their Deterministics brought up to date."""
-    ends = quantities.typed(trial, advance(trial.code, blocks, params, data, rng, trial.shared))
+    ends = advance(trial.code, blocks, params, data, rng, trial.shared, constants)
+    ends = quantities.typed(trial, ends)
     return params | with_deterministics(trial.target, ends, quantities.observed_part(trial, data))
 
 

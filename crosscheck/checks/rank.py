@@ -2,6 +2,7 @@
 
 The truth is put at a random place in a short chain, which is run out from it both ways. Its rank
 in that chain is uniform if the block is reversible; a right sweep in fixed order is not.
+A block that reads latents stays reversible in the model's variables if each step draws them anew.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from functools import partial
 import numpy as np
 
 from crosscheck.adapters.code import seed_global_generators
+from crosscheck.adapters.kernel import Constants
+from crosscheck.adapters.latents import Blocks, find_lead_ins
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
@@ -25,13 +28,32 @@ LENGTH = 6
 def check_rank(context: Context, reversible: Sequence[str]) -> CheckResult:
     if not reversible:
         raise NotApplicable("no block is declared `reversible`")
-    trial, replicates = context.trial, context.settings.kernel_replicates
-    alpha, size = context.settings.alpha_for("rank") / len(reversible), largest_batch(trial)
+    trial = context.trial
+    lead_ins = context.one("rank: private entries", partial(find_lead_ins, trial))
+    usable = {
+        block: lead_in
+        for block in reversible
+        if (lead_in := lead_ins.blocks.get(block)) and lead_in.conditional and not lead_in.moves
+    }
+    untested = {
+        block: "it changes none of the model's variables"
+        if block in lead_ins.drawing
+        else "it reads a latent entry that no block of its own draws from its conditional"
+        for block in reversible
+        if block not in usable
+    }
+    left_out = [f"block {block} is not tested: {why}" for block, why in untested.items()]
+    if not usable:
+        raise NotApplicable("; ".join(left_out[:MOST_NAMED]))
+    budget = context.settings.kernel_replicates
+    replicates = min(lead_ins.affordable(budget, lead_in) for lead_in in usable.values())
+    alpha, size = context.settings.alpha_for("rank") / len(usable), largest_batch(trial)
     probe = context.one("rank", partial(Probe.from_pilot, trial, "rank"))
     findings = []
-    for block in reversible:
+    for block, lead_in in usable.items():
+        counts = partial(_rank_counts, trial, probe, (*lead_in.steps, block), lead_ins.constants)
         tasks = [
-            partial(_rank_counts, trial, probe, block, first, min(size, replicates - first))
+            partial(counts, first, min(size, replicates - first))
             for first in range(0, replicates, size)
         ]
         test = Uniformity(np.asarray(sum(context.work.run(f"rank: {block}", tasks))))
@@ -42,22 +64,27 @@ def check_rank(context: Context, reversible: Sequence[str]) -> CheckResult:
             Finding(block, "fail" if failed else "pass", reason, "rank", p_value=p_value)
         )
     reasons = [finding.reason for finding in findings if finding.reason][:MOST_NAMED]
-    causes = usual_causes(["kernel"])
+    findings += [Finding(block, "skipped", why, "rank") for block, why in untested.items()]
+    causes, calls = usual_causes(["kernel"]), sum(1 + len(x.steps) for x in usable.values())
+    uniform = f"the ranks are uniform in every {'tested' if untested else 'reversible'} block"
     return CheckResult(
         "rank",
         "fail" if reasons else "pass",
         f"{'; '.join(reasons)}: it is wrong, or not reversible. {causes}"
         if reasons
-        else "the ranks are uniform in every reversible block",
+        else "; ".join([uniform, *left_out[:MOST_NAMED]]),
         f"a shift of about {test.detectable_shift(alpha):.2g} of a move's size, "
         f"from {replicates:,} chains of {LENGTH}",
-        sweeps=replicates * (LENGTH - 1) * len(reversible) // len(trial.code.blocks),
+        sweeps=replicates * (LENGTH - 1) * calls // len(trial.code.blocks)
+        + round(lead_ins.pilot_sweeps),
         findings=findings,
     )
 
 
-def _rank_counts(trial: Trial, probe: Probe, block: str, first: int, count: int) -> np.ndarray:
-    rng = trial.rng("rank", block, first)
+def _rank_counts(
+    trial: Trial, probe: Probe, steps: Blocks, constants: Constants, first: int, count: int
+) -> np.ndarray:
+    rng = trial.rng("rank", steps[-1], first)
     seed_global_generators(rng)
     truths, data = simulate(trial, count, rng)
     place, params, others = rng.integers(LENGTH, size=count), truths, []
@@ -67,7 +94,7 @@ def _rank_counts(trial: Trial, probe: Probe, block: str, first: int, count: int)
             name: np.where(turn.reshape(-1, *[1] * (values.ndim - 1)), truths[name], values)
             for name, values in params.items()
         }
-        params = moved(trial, [block], params, data, rng)
+        params = moved(trial, steps, params, data, rng, constants)
         others.append(probe(trial, params, data))
     half = len(probe.labels) // 2
     # Rounding, as in recentring, must not decide a tie.

@@ -10,11 +10,14 @@ import numpy as np
 from scipy import stats
 
 from crosscheck.adapters.code import seed_global_generators
+from crosscheck.adapters.kernel import Constants
+from crosscheck.adapters.latents import Blocks, find_lead_ins
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
 from crosscheck.checks.diagnosis import MOST_NAMED, usual_causes
 from crosscheck.checks.probes import Probe, largest_batch, moved
+from crosscheck.errors import NotApplicable
 from crosscheck.results import CheckResult, Finding
 
 CELLS, STEPS = 256, 5
@@ -23,10 +26,22 @@ CELLS, STEPS = 256, 5
 def check_two_sample(context: Context) -> CheckResult:
     trial, settings = context.trial, context.settings
     steps = settings.steps or STEPS
-    replicates, size = settings.kernel_replicates, largest_batch(trial)
+    lead_ins = context.one("two_sample: private entries", partial(find_lead_ins, trial))
+    if (lead_in := lead_ins.sweep) is None:
+        raise NotApplicable(lead_ins.obstacle)
+    replicates = lead_ins.affordable(settings.kernel_replicates, lead_in)
+    size, blocks = largest_batch(trial), lead_in.steps + tuple(trial.code.blocks) * steps
     probe = context.one("two_sample", partial(Probe.from_pilot, trial, "two_sample"))
     tasks = [
-        partial(cell_excess, trial, probe, steps, first, min(size, replicates - first))
+        partial(
+            cell_excess,
+            trial,
+            probe,
+            blocks,
+            lead_ins.constants,
+            first,
+            min(size, replicates - first),
+        )
         for first in range(0, replicates, size)
     ]
     excess = np.asarray(sum(context.work.run(f"two_sample: {replicates:,} replicates", tasks)))
@@ -53,7 +68,7 @@ def check_two_sample(context: Context) -> CheckResult:
         "fail" if failed else "pass",
         reason,
         f"a difference of {reach:.2g} in any CDF, from {replicates:,} replicates",
-        sweeps=replicates * steps,
+        sweeps=round(replicates * (steps + lead_ins.sweeps(lead_in)) + lead_ins.pilot_sweeps),
         findings=findings,
     )
 
@@ -63,12 +78,14 @@ def ks_test(excess: np.ndarray, replicates: int) -> tuple[np.ndarray, np.ndarray
     return distance, stats.kstwobign.sf(distance * np.sqrt(replicates / 2))
 
 
-def cell_excess(trial: Trial, probe: Probe, steps: int, first: int, count: int) -> np.ndarray:
+def cell_excess(
+    trial: Trial, probe: Probe, blocks: Blocks, constants: Constants, first: int, count: int
+) -> np.ndarray:
     """(quantity, cell): the end states' counts less the independent sample's."""
     rng = trial.rng("two_sample", first)
     seed_global_generators(rng)
     params, data = simulate(trial, count, rng)
-    ends = moved(trial, list(trial.code.blocks) * steps, params, data, rng)
+    ends = moved(trial, blocks, params, data, rng, constants)
     counts = []
     for sample in (probe(trial, ends, data), probe(trial, *simulate(trial, count, rng))):
         values = sample[:, : sample.shape[1] // 2]  # a CDF already speaks for the squares
