@@ -19,6 +19,7 @@ from crosscheck.files.summary_labels import Label, read_label
 
 CERTAIN, DOUBTFUL = 4.0, 3.0  # the row is left out; the file is refused
 _PLAIN_LABEL, _SIGN = 3.0, 1.5
+_SLACK = 0.02  # a total may have been taken before the values were rounded or corrected
 _EDGE = 15  # rows at either end in which a block of summaries is looked for
 _QUANTILE = re.compile(r"%|qu", re.IGNORECASE)  # 25% and 1st Qu. are labels among plain numbers
 
@@ -103,7 +104,7 @@ class _Sheet:
         misses = len(columns) - len(matches)
         if row in self.labels and signs >= DOUBTFUL:  # totals may stand beside a year or a rate
             return sum(matches) if len(matches) >= misses else 0.0
-        return max(sum(matches) - _PLAIN_LABEL * misses, 0.0) if suspect or not misses else 0.0
+        return max(sum(matches) - _SIGN * misses, 0.0) if suspect or not misses else 0.0
 
     def _cell_agreement(
         self, row: int, others: np.ndarray, column: int, kinds: list[str], suspect: bool
@@ -114,19 +115,21 @@ class _Sheet:
         value, data = self.values[row, column], self.values[others, column]
         printed, grain = digits_of(self.text[row, column], self.decimal)
         their_grain = min(digits_of(x, self.decimal)[1] for x in self.text[others[-50:], column])
+        unit = max(printed, min(grain, their_grain))
         span = np.ptp(data)
         reach = max(span, abs(value - np.median(data)))
         for kind in kinds:
             with np.errstate(all="ignore"):
                 errors = [abs(statistic(data) - value) for statistic in _STATISTICS[kind]]
-            if min(errors, default=math.inf) > printed * 0.5001 + abs(value) * 1e-12:
-                continue
-            evidence = math.log10(max(reach / max(printed, min(grain, their_grain)), 1))
-            evidence += _SIGN * (grain < their_grain)  # more digits than any observation
-            if kind == "sum" and np.count_nonzero(data) > 1:
-                evidence += _SIGN * (len(data) > 3 and reach > 3 * span > 0)
-                return max(evidence, _SIGN * suspect)
-            return max(evidence, 1.0 * suspect)
+            error = min(errors, default=math.inf)
+            is_sum = kind == "sum" and np.count_nonzero(data) > 1
+            outlying = _SIGN * (is_sum and len(data) > 3 and reach > 3 * span > 0)
+            if error <= printed * 0.5001 + abs(value) * 1e-12:
+                evidence = math.log10(max(reach / unit, 1)) + outlying
+                evidence += _SIGN * (grain < their_grain)  # more digits than any observation
+                return max(evidence, (_SIGN if is_sum else 1.0) * suspect)
+            if is_sum and (suspect or outlying) and error <= abs(value) * _SLACK:
+                return math.log10(max(reach / max(unit, 2 * error), 1)) + outlying
         return None
 
 
@@ -154,10 +157,11 @@ def _judge(sheet: _Sheet, labels: dict[int, tuple[int, Label]]) -> dict[int, flo
         label = labels[row][1] if row in labels else None
         follows = row > 0 and not is_data[row - 1]
         outside = not first <= row <= last
-        apart = row >= sheet.foot or (follows and outside)
-        signs = _SIGN * (int(sheet.misplaced[row]) + int(apart))
+        in_foot = bool(row >= sheet.foot)
+        in_block = follows and (outside or in_foot)
+        signs = _SIGN * (int(sheet.misplaced[row]) + in_foot + in_block)
         signs += 0 if label is None else _PLAIN_LABEL if label.plain else _SIGN
-        at_edge = outside or apart or row == 0 or row >= size - 3
+        at_edge = outside or in_foot or row == 0 or row >= size - 3
         kinds = label.statistics if label else _likely_statistics(at_edge, signs > 0, follows)
 
         groups = [np.arange(start, row)] if odd[row] else []
@@ -168,7 +172,7 @@ def _judge(sheet: _Sheet, labels: dict[int, tuple[int, Label]]) -> dict[int, flo
         found = max((sheet.agreement(row, rows, kinds, signs) for rows in groups), default=0)
         if not signs and found < CERTAIN + 1:  # every table has rows that could match by chance
             found = min(found, DOUBTFUL)
-        if label or found or (follows and outside):
+        if label or found or in_block:
             evidence[row] = signs + found
             is_data[row] = evidence[row] < CERTAIN
         if odd[row]:

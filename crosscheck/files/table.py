@@ -98,8 +98,9 @@ class Table:
     def numbers(self, column: int) -> np.ndarray:
         """A unit may follow each, as long as all have the same one."""
         parts = [split_unit(cell) for cell in self.cells[column]]
-        if not all(parts) or not any(part and part[1] for part in parts):
+        if 2 * sum(bool(part and part[1]) for part in parts) <= len(parts):
             return self.matrix([column])[:, 0]
+        self.refuse(np.array([not part for part in parts]), column, "{value} is not a number")
         numbers, units = np.array(parts).T
         bounds = np.array([bool(set(unit) & set("<>≤≥")) for unit in units])
         self.refuse(bounds, column, "{value} is a bound, not a measurement")
