@@ -99,6 +99,7 @@ class SubjectResult:
     acceptance: dict[str, float] = field(default_factory=dict)  # by block
     # Observed variable -> {"observed": values, "replicated": a few data sets of the same size}
     predictive: dict[str, dict[str, Any]] = field(default_factory=dict)
+    unjudged: list[str] = field(default_factory=list)  # the variables that the verdict leaves out
 
     @property
     def verdict(self) -> Verdict:

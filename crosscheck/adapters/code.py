@@ -1,6 +1,7 @@
 """Calls the user's code: with its own copy of the data, seeded, and with its errors kept."""
 
 import contextlib
+import functools
 import inspect
 import random
 import traceback
@@ -54,6 +55,22 @@ class Code:
     @property
     def batched(self) -> bool:
         return self.init is None and all(isinstance(s, Batched) for s in self.blocks.values())
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is all built in."""
+        functions = [self.sampler, self.init, self.simulator, self.augment]
+        return all(map(_is_ours, [*functions, *self.blocks.values(), *self.quantities.values()]))
+
+
+def _is_ours(function: Any) -> bool:
+    if isinstance(function, Batched):
+        return _is_ours(function.step)
+    if isinstance(function, functools.partial):
+        held = filter(callable, [*function.args, *function.keywords.values()])
+        return all(map(_is_ours, [function.func, *held]))
+    module = str(getattr(function, "__module__", ""))
+    return function is None or module.startswith(("crosscheck.catalog.", "reference_samplers."))
 
 
 @dataclass

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from crosscheck.adapters.code import Case, entropy_of, fault_from, own_copy, seed_global_generators
-from crosscheck.adapters.kernel import cold_start, first_state, take_steps
+from crosscheck.adapters.code import own_copy
+from crosscheck.adapters.kernel import cold_start
+from crosscheck.adapters.kernel_probe import KernelRun, frozen_variables
+from crosscheck.adapters.misspelling import misspellings, refuse_misspelt
 from crosscheck.adapters.quantities import user_quantities
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
@@ -15,7 +17,6 @@ from crosscheck.errors import InputError
 from crosscheck.files.names import listing, near_miss
 
 PROBE_DRAWS = 257  # a prime, unlikely to be the length of another axis
-PROBE_SWEEPS = 200
 MOST_IMPLIED = 200  # elements
 
 
@@ -26,7 +27,7 @@ def preflight(
     data, rng = trial.target.data, np.random.default_rng(0)
     given = own_copy(data)
     if trial.code.sampler is None:
-        returned = _probe_kernel(trial, given, rng)
+        returned = _probe_kernel(trial, given, wanted)
     else:
         returned = trial.call(data, PROBE_DRAWS, rng, given)
         if not hasattr(returned, "keys"):
@@ -46,11 +47,10 @@ def preflight(
             f"and the model has {listing(trial.variables)}."
         )
         raise InputError(" ".join([cause, *hints[:3]]))
-    for name, guess in guesses.items():
-        if guess and wanted is None and trial.variables[name].free and _is_misspelling(guess, name):
-            raise InputError(
-                f"the subject gives {guess!r} but not {name!r}: is that a misspelling?"
-            )
+    if wanted is None:
+        missing = [name for name in trial.target.free if name not in shared]
+        unknown = {str(key): returned[key] for key in returned.keys() if str(key) in unused}  # noqa: SIM118
+        refuse_misspelt(misspellings(missing, trial.variables, unknown), "the subject")
     count = 1 if trial.code.sampler is None else PROBE_DRAWS
     draws = {name: _shaped(name, returned[name], count, trial) for name in shared}
     trial = choose_variables(trial, shared, wanted)
@@ -89,50 +89,30 @@ def _size(trial: Trial, name: str) -> int:
     return int(np.prod(trial.variables[name].shape))
 
 
-def _is_misspelling(given: str, name: str) -> bool:
-    """Not of `sigma2` by `sigma`, which may well be another quantity."""
-    ours, theirs = ("".join(filter(str.isalnum, each.casefold())) for each in (given, name))
-    return sorted(ours) == sorted(theirs)
-
-
-def _probe_kernel(trial: Trial, given: Arrays, rng: np.random.Generator) -> dict[str, Any]:
-    """The entries that the kernel keeps up to date, as one draw."""
-    model, code = trial.target, trial.code
+def _probe_kernel(trial: Trial, given: Arrays, wanted: Sequence[str] | None) -> dict[str, Any]:
+    """The variables that the kernel moves, or should, as one draw; and its private entries."""
+    model = trial.target
     start = cold_start(model, given, np.random.default_rng(1))
-    returned: set[str] = set()
-    silent = set(code.blocks)
-    steps = list(code.blocks) * PROBE_SWEEPS
-    seed_global_generators(rng)
-    try:
-        state = first_state(code, own_copy(start), given, rng)
-        for block in steps:
-            names = take_steps(code, [block], state, given, rng)
-            returned.update(names)
-            silent -= {block} if len(names) else set()
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        case = Case(model.data, entropy_of(rng), 0, start, steps)
-        raise fault_from(error, "the kernel", case) from error
-
-    if silent:  # it forgot its draw, so what no other block gives is frozen, not integrated out
-        returned.update(model.free)
-    ends = {n: _shaped(n, [state[n]], 1, trial) for n in start if n in returned}
-    moved = {n for n, end in ends.items() if not np.array_equal(end[0], start[n])}
-    free = {n: ends.get(n, start[n][None]) for n in model.free}
+    run = KernelRun(trial, start).run(given)
+    ends = {n: _shaped(n, [run.state.get(n, x)], 1, trial) for n, x in start.items()}
+    free = {name: ends[name] for name in model.free}
     # A kernel may work on a Deterministic, an sd say, and leave the variance behind it stale.
     leading = [
         name
-        for name in moved.difference(model.free)
+        for name in run.moved.intersection(start).difference(model.free)
         if not np.allclose(model.graphs.derive([name], free)[name], ends[name])
     ]
-    stale = [
+    replaced = [
         name
-        for name in set(model.free) - moved
+        for name in run.still
         if not all(model.graphs.is_determined(n, set(model.free) - {name}) for n in leading)
     ]
-    kept = {n: x for n, x in ends.items() if n in leading or (n in model.free and n not in stale)}
-    return kept | dict.fromkeys(returned.difference(start))
+    private = {name: values for name, values in run.private.items() if name in run.moved}
+    kept = {*leading, *run.moved.intersection(model.free)}
+    if private and not kept and not run.returned.intersection(start):
+        return private
+    frozen = frozen_variables(run, replaced, wanted)
+    return {name: end for name, end in ends.items() if name in kept or name in frozen} | private
 
 
 def _shaped(name: str, returned: Any, draws: int, trial: Trial) -> np.ndarray:

@@ -47,7 +47,7 @@ def merge(
 
 def save(run: RunResult, options: Options) -> str:
     """Returns the lines for the terminal."""
-    lines = [f"{run.verdict.upper()}: {wording.tally(run)}", wording.reach(run)]
+    lines = [wording.headline(run), wording.reach(run)]
     lines.append(wording.conditions(run))
     try:
         if folder := options.out or (options.reports and storage.new_run_folder(options.reports)):

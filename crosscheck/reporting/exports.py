@@ -58,6 +58,8 @@ def junit_xml(run: RunResult) -> str:
         _add(properties, "property", name="seed", value=run.seed)
         _add(properties, "property", name="repeat", value=wording.repeat(run, subject))
         untested = [check for check in wording.problems(subject) if check not in subject.checks]
+        if left_out := wording.left_out(subject):  # in a case's name, which every viewer shows
+            untested.append(CheckResult(left_out, "skipped", f"pass{wording.caveat(subject)}"))
         for check in [*subject.checks, *untested]:
             case = _add(suite, "testcase", classname=subject.name, name=check.name)
             if check.verdict != "pass":

@@ -51,7 +51,7 @@ def print_run(run: RunResult, console: Console | None = None) -> None:
         if subject.repeat:
             console.print(plain(f"  Repeat: {subject.repeat}"), soft_wrap=True)
         console.print()
-    console.print(plain(f"{run.verdict.upper()}: {wording.tally(run)}", _STYLES[run.verdict]))
+    console.print(plain(wording.headline(run), _STYLES[run.verdict]), soft_wrap=True)
     if reach := wording.reach(run):
         console.print(plain(reach))
     console.print(plain(wording.conditions(run)))

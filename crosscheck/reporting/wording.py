@@ -26,6 +26,7 @@ SEVERITY = {"fail": 0, "inconclusive": 1, "pass": 2, "skipped": 3}
 COMPARISONS = {"exact": "exact", "agreement": "reference", "published": "published"}
 UNTESTED = "No check tested the distribution to a stated resolution."
 MISSING = "-"
+MOST_NAMED = 30  # variables on a verdict's line
 SPREADS = ("sd", "IQR")
 
 # Terminal escapes, overrides of text direction, and what XML or UTF-8 cannot hold.
@@ -199,6 +200,27 @@ def tally(run: RunResult) -> str:
     return ", ".join(parts) or "nothing was checked"
 
 
+def left_out(subject: SubjectResult) -> str:
+    """Such as ``not judged: tau``, for a pass that does not cover every variable."""
+    names = subject.unjudged if subject.verdict == "pass" else []
+    more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+    return f"not judged: {', '.join(names[:MOST_NAMED])}{more}" if names else ""
+
+
+def caveat(*subjects: SubjectResult) -> str:
+    """What follows a verdict on its own line, with its leading space; mostly empty."""
+    parts = [
+        text + f" in {subject.name}" * (len(subjects) > 1)
+        for subject in subjects
+        if (text := left_out(subject))
+    ]
+    return f" ({'; '.join(parts)})" if parts else ""
+
+
+def headline(run: RunResult) -> str:
+    return f"{run.verdict.upper()}: {tally(run)}{caveat(*run.subjects)}"
+
+
 def conditions(run: RunResult) -> str:
     return (
         f"Seed {run.seed}, {run.profile} profile. "
@@ -208,9 +230,9 @@ def conditions(run: RunResult) -> str:
 
 def summary(run: RunResult) -> str:
     """The few lines that ``print(report)`` shows."""
-    lines = [] if len(run.subjects) == 1 else [f"{run.verdict.upper()}: {tally(run)}"]
+    lines = [] if len(run.subjects) == 1 else [headline(run)]
     for subject in failures_first(run):
-        lines.append(f"{subject.name}: {subject.verdict.upper()}")
+        lines.append(f"{subject.name}: {subject.verdict.upper()}{caveat(subject)}")
         lines += [f"  {c.verdict} {c.name}: {c.reason}" for c in problems(subject)]
         if subject.verdict == "pass" and (best := sharpest(subject)):
             lines.append(f"  precision of {best.name}: {precision(best)}")

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from crosscheck.adapters.code import Code, named_quantities
+from crosscheck.adapters.misspelling import misspellings, refuse_misspelt
 from crosscheck.adapters.model import PYTENSOR_LOCK, Model, Variable, describe
 from crosscheck.adapters.parcel import Parcel
-from crosscheck.adapters.preflight import choose_variables
+from crosscheck.adapters.preflight import PROBE_DRAWS, choose_variables
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.exact import read_exact
 from crosscheck.checks.published import Printed, read_published
-from crosscheck.draws import Draws
+from crosscheck.draws import Arrays, Draws
 from crosscheck.errors import InputError
 from crosscheck.files import align, as_draws, as_pair
 from crosscheck.problem import Exact, Problem
@@ -36,7 +37,8 @@ class Plan:
     draws: Draws | None = None  # in place of a sampler
     reference: Draws | None = None  # in place of PyMC's fit
     reference_label: str = "the reference"
-    unshared: list[str] = field(default_factory=list)  # variables in only one of two sets of draws
+    unshared: list[str] = field(default_factory=list)  # in `draws` only, where there is no model
+    reference_slips: dict[str, str] = field(default_factory=dict)  # variable -> its name there?
     exact: dict[str, Exact] | None = None
     published: dict[str, Printed] | None = None
     standalone: list[str] = field(default_factory=list)
@@ -115,8 +117,10 @@ def plan_draws(
     trial = Trial(name, settings.seed, model, variables, code)
     plan = Plan(trial, settings, draws=_aligned(given, trial, "the draws"))
     assert plan.draws is not None
-    matched = {name.casefold() for name in plan.draws}
-    plan.unshared = [name for name in [*given, *variables] if name.casefold() not in matched]
+    if model is None:
+        plan.unshared = list(_unknown(given, plan.draws))
+    if settings.variables is None:
+        refuse_misspelt(_slips(given, plan.draws, trial), name if model is None else "the subject")
     with PYTENSOR_LOCK:
         plan.trial = choose_variables(trial, list(plan.draws), settings.variables)
     _add_answers(plan, known.get("reference"), known.get("exact"), known.get("published"))
@@ -125,9 +129,9 @@ def plan_draws(
 
 def _add_answers(plan: Plan, reference: Any, exact: Any, published: Any) -> None:
     if reference is not None:
-        plan.reference = _aligned(
-            as_draws(reference, plan.trial.variables), plan.trial, "the reference"
-        )
+        given = as_draws(reference, plan.trial.variables)
+        plan.reference = _aligned(given, plan.trial, "the reference")
+        plan.reference_slips = _slips(given, plan.reference, plan.trial)
         if (model := plan.trial.model) is not None:
             plan.reference = _with_deterministics(plan.reference, model)
     plan.exact = None if exact is None else read_exact(exact, plan.trial)
@@ -141,6 +145,22 @@ def _aligned(draws: Draws, trial: Trial, role: str) -> Draws:
     if (length := next(iter(aligned.values())).shape[1]) < LEAST_DRAWS:
         raise InputError(f"{role}: a chain has {length} draws; arrays must be (chain, draw, ...)")
     return aligned
+
+
+def _unknown(given: Draws, aligned: Draws) -> Arrays:
+    """The variables that aligning left out, as the start of their first chain."""
+    renamed = {name.casefold() for name in aligned if name not in given}
+    return {
+        name: values[0, :PROBE_DRAWS]
+        for name, values in given.items()
+        if name not in aligned and name.casefold() not in renamed
+    }
+
+
+def _slips(given: Draws, aligned: Draws, trial: Trial) -> dict[str, str]:
+    expected = trial.model.free if trial.model else trial.variables
+    missing = [name for name in expected if name not in aligned]
+    return misspellings(missing, trial.variables, _unknown(given, aligned))
 
 
 def _with_deterministics(draws: Draws, model: Model) -> Draws:

@@ -14,7 +14,6 @@ from crosscheck.adapters.preflight import preflight
 from crosscheck.adapters.quantities import typed
 from crosscheck.adapters.simulation import require_usable_prior
 from crosscheck.adapters.trial import Trial
-from crosscheck.checks.comparison import some
 from crosscheck.checks.context import Context
 from crosscheck.checks.exact import ExactCheck
 from crosscheck.checks.invariance import check_invariance
@@ -30,9 +29,10 @@ from crosscheck.checks.sides import describe_sides, posterior_predictive
 from crosscheck.checks.sources import GivenSource, SamplerSource, Unsound
 from crosscheck.checks.two_sample import check_two_sample
 from crosscheck.draws import Draws
-from crosscheck.errors import Frozen, InputError, NotApplicable, SubjectFault, WorkLost
+from crosscheck.errors import Frozen, NotApplicable, SubjectFault, WorkLost
 from crosscheck.results import CheckResult, Finding, SubjectResult
 from crosscheck.runner.ahead import Ahead
+from crosscheck.runner.coverage import Coverage, unless_forgotten
 from crosscheck.runner.plan import Plan
 from crosscheck.runner.work import Scheduler, SubjectWork
 from crosscheck.settings import CHECKS
@@ -66,7 +66,7 @@ class SubjectRun:
         self._reference: Reference | None = None
         self._calibration: Trial | None = None
         self._ahead: dict[str, Ahead[Outcome]] = {}
-        self._unjudged: list[Finding] = []
+        self._coverage = Coverage(plan)
 
     def run(self) -> None:
         began = time.perf_counter()
@@ -83,6 +83,7 @@ class SubjectRun:
                 self._ahead.popitem()[1].drop()
             order = (*CHECKS, "run")
             self.result.checks = sorted(self._checks.values(), key=lambda c: order.index(c.name))
+            self.result.unjudged = list(self._coverage.unjudged)
             self.result.seconds = time.perf_counter() - began
 
     def _run_checks(self) -> None:
@@ -103,7 +104,7 @@ class SubjectRun:
                 self._run_ahead()
                 with self._guarded(name):
                     self._take_turn(name)
-        self._note_unjudged()
+        self._coverage.annotate(self._checks)
 
     def _announce_failure(self) -> None:
         """No later check can change that verdict, and they may take most of the time."""
@@ -183,27 +184,13 @@ class SubjectRun:
             if trial.parcel.travels:  # what the code does, too: its files miss a closure's values
                 digest = hashlib.blake2b(plan.fingerprint.encode() + probe, digest_size=16)
                 self.result.fingerprint = digest.hexdigest()
-        self._unjudged = [Finding("", "skipped", hint) for hint in hints]
-        if self.settings.variables is None:
-            trial, why = self.context.trial, "only one side gives it, so it is not judged"
-            names = trial.missing if trial.model else plan.unshared
-            self._unjudged += [Finding(name, "skipped", why) for name in names]
+        self._coverage.begin(self.context.trial, hints)
 
     def _preflight(self, trial: Trial, context: Context) -> tuple[Trial, list[str], bytes]:
         settled, hints, probe = context.one(
             "first call", partial(preflight, trial, self.settings.variables)
         )
         return trial.sharing(*settled), hints, probe
-
-    def _note_unjudged(self) -> None:
-        """On the first check that compared anything, where a reader of a pass will see it."""
-        ran = [c for n in ("agreement", "exact", "sanity") if (c := self._checks.get(n))]
-        if check := next((each for each in ran if each.verdict != "skipped"), None):
-            check.findings += self._unjudged
-            if names := [finding.quantity for finding in self._unjudged if finding.quantity]:
-                check.precision += f"; not judged: {some(names)}"
-            if notes := [finding.reason for finding in self._unjudged if not finding.quantity]:
-                check.reason = " ".join([f"{check.reason.rstrip('.')}.", *notes[:5]])
 
     def _sanity(self) -> CheckResult:
         if self.plan.draws is None:
@@ -238,7 +225,8 @@ class SubjectRun:
         return self._reference
 
     def _posterior(self) -> None:
-        plan, context = self.plan, self._within_reference()
+        plan, trial = self.plan, self._coverage.within_reference(self.context.trial)
+        context = dataclasses.replace(self.context, trial=trial)
         subject: SamplerSource | GivenSource = SamplerSource(context)
         if plan.draws is not None:
             subject = GivenSource(context, _only(plan.draws, context.trial), "draws", False)
@@ -268,20 +256,6 @@ class SubjectRun:
             task = partial(posterior_predictive, context.trial, rounds.last.subject.points)
             self.result.predictive = context.one("posterior predictive", task)
 
-    def _within_reference(self) -> Context:
-        """The context, less the variables that the user's reference lacks."""
-        trial, reference = self.context.trial, self.plan.reference
-        if reference is None:
-            return self.context
-        shared = tuple(name for name in trial.shared if name in reference)
-        judged = tuple(name for name in trial.judged if name in reference)
-        lacking = [name for name in trial.judged if name not in judged]
-        if not shared or (lacking and self.settings.variables is not None):
-            raise InputError(f"the reference has no draws of {some(lacking or list(trial.shared))}")
-        why = "the reference does not give it, so it is not judged"
-        self._unjudged += [Finding(name, "skipped", why) for name in lacking]
-        return dataclasses.replace(self.context, trial=trial.sharing(shared, judged, trial.implied))
-
     def _by_simulation(self, check: str, suspected: bool, work: SubjectWork) -> Outcome:
         plan, settings = self.plan, self.settings
         if plan.draws is not None:
@@ -296,7 +270,9 @@ class SubjectRun:
         if check == "reference_sbc":
             return calibrate_reference(context), None
         if check == "invariance":
-            return check_invariance(context, plan.standalone, suspected), None
+            return unless_forgotten(
+                check_invariance(context, plan.standalone, suspected), context
+            ), None
         if check == "two_sample":
             return check_two_sample(context), None
         return check_rank(context, plan.reversible), None

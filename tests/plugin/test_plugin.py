@@ -365,3 +365,12 @@ def test_a_crash_is_reported_only_where_the_fixture_is_in_use(pytester, write, r
     pytester.runpytest_inprocess("-n", "1", "-k", "unrelated", "--crosscheck-out=out")
     assert not (pytester.path / "out").exists()
     assert verdicts(run("-n", "1", "-k", "test_crash")[1]) == {"test_crash": "inconclusive"}
+
+
+def test_the_summary_names_what_a_pass_left_out(write, run):
+    write("""
+        def test_part(crosscheck):
+            crosscheck.compare(normal(1), normal(2) | {"tau": normal(3)["x"]}, resolution=0.3)
+    """)
+    result, _ = run()
+    assert "PASS: 1 passed (not judged: tau)" in result.outlines
