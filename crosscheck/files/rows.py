@@ -17,6 +17,7 @@ import pandas as pd
 
 from crosscheck.errors import InputError
 from crosscheck.files.limits import MAX_WORKBOOK_BYTES, check_limit
+from crosscheck.files.quantities import split_unit
 
 HEAD_ROWS = 50  # the header is looked for this far down, comments and blank rows aside
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
@@ -110,10 +111,10 @@ class TextRows:
             if 2 * sum(len(row.cells) > 1 for row in rows) <= len(rows):
                 continue
             text = list(itertools.takewhile(lambda row: not row.has_number, rows))
-            if delimiter == "," and text and len(text[-1].cells) == 1:
-                # One name above lines such as 16,4: a single column with decimal commas.
+            if delimiter in ", " and text and len(text[-1].cells) == 1:
+                # One name above lines such as 16,4 or 16.4 mm: a single column.
                 below = [line for number, line in head if number > text[-1].number]
-                if all(map(is_number, below)):
+                if all(is_number(line) or split_unit(line) for line in below):
                     return _NO_DELIMITER
             return delimiter
         return _NO_DELIMITER
