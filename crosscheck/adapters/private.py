@@ -2,7 +2,7 @@
 
 An entry is one of these:
 
-- a cache: whenever it is written, it is what `init` gives for the new parameters;
+- a cache: what is written to it is what `init` gives for the parameters at that moment;
 - a constant: no block writes it;
 - a clock: it takes the same values in every chain;
 - a tally: it carries its past along, but the model's variables never depend on it;
@@ -180,10 +180,29 @@ class Survey:
                 outdated |= now_stale | _opaque(built)
         written = set().union(*self.writes.values())
         self.caches = (private & refreshed) - spoilt
+        self.caches |= {n for call in calls for n in self._cached_midway(call, private & spoilt)}
         if names := tuple(sorted(private - written)) if outdated - written else ():
             moved = [n for n in params if n in written or not self.trial.variables[n].free]
             self.constants = Constants(names, {name: params[name] for name in moved})
         return (private & written) - self.caches - _clocks(calls, private)
+
+    def _cached_midway(self, call: Call, names: set[str]) -> set[str]:
+        """A block may refresh a cache and then move one more variable, which leaves it stale.
+
+        A draw can equal `init`'s value by chance only if that value is discrete.
+        """
+        moved, found = sorted(call.written & self.variables), set[str]()
+        names = names & call.written
+        for late in [[], *([name] for name in moved)] if names and moved else []:
+            state = call.after | _part(call.before, late)
+            built = self._built(state, call.data, call.chain)
+            if matched := names - differing(built, call.after, names):
+                for name in (n for n in moved if not self.trial.variables[n].discrete):
+                    ends = np.add(call.before[name], call.after[name]) / 2
+                    state[name] = state[name] + 1e-5 * (ends - state[name])
+                if nearby := self._built(state, call.data, call.chain):
+                    found |= differing(built, nearby, matched)
+        return found
 
     def _find_reads(self, calls: list[Call]) -> None:
         """An entry is read if taking it away shows. A false value could hang a slice sampler."""

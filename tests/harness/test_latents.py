@@ -2,6 +2,7 @@ import json
 import re
 
 import numpy as np
+import pymc as pm
 import pytest
 from augmented import (
     Kernel,
@@ -136,6 +137,30 @@ def test_a_cache_that_is_written_wrongly_fails_and_one_that_starts_wrongly_does_
         return {"density": -np.inf if slip == "-inf" else log_density(p["mu"], d)}
 
     assert Kernel(model_of("mean"), step, init).check().verdict == verdict
+
+
+@pytest.mark.parametrize("always_moves", [False, True])
+def test_a_cache_that_one_function_leaves_stale_is_not_taken_for_a_latent(always_moves):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a") + pm.Normal("b"), 0.5, observed=1.0)
+
+    def step(s, d, rng):
+        a = rng.normal(0.8 * (d["y"] - s["fit"] + s["a"]), 0.2**0.5)
+        moves = always_moves or rng.random() < 0.5
+        b = 1.6 * (d["y"] - a) - s["b"] if moves else s["b"]  # reflected about its conditional mean
+        return {"a": a, "b": b, "fit": a + s["b"]}
+
+    invariance = Kernel(model, step, lambda p, d, rng: {"fit": p["a"] + p["b"]}).check()
+    assert invariance.verdict == "fail"
+    assert "under several sweeps" in invariance.reason
+
+
+def test_labels_that_sometimes_match_init_are_not_taken_for_a_cache():
+    def init(p, d, rng):
+        return {"z": np.abs(d["y"][:, None] - p["means"]).argmin(1)}
+
+    kernel = mixture().joined("means", "z")
+    assert Kernel(kernel.model, kernel.blocks, init).check().verdict in ("pass", "skipped")
 
 
 def test_the_lead_in_is_counted_in_the_sweeps():
