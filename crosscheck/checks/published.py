@@ -21,6 +21,7 @@ class Printed(NamedTuple):
     mean: float
     error: float
     rounding: float  # half a unit of the mean's last digit
+    widest_rounding: float  # the same, if it had no more digits than it shows
 
 
 def _last_place(number: Decimal) -> int:
@@ -37,20 +38,21 @@ def _figures(number: Decimal) -> int:
     return len(number.as_tuple().digits)
 
 
-def _lost_place(mean: Decimal, error: Decimal, means: Sequence[Decimal]) -> int:
-    """The last place of a mean that came as a float, and so without its trailing zeros.
+def _lost_places(mean: Decimal, error: Decimal, means: Sequence[Decimal]) -> tuple[int, int]:
+    """The likely and the coarsest last place of a mean that, as a float, lost its trailing zeros.
 
     A table has a fixed number of decimals or of significant figures, and the coarser reading is
     taken. Where too few means show which, one with hardly any figures goes by its error's. Too fine
     a guess can fail no sampler, which must also differ from the reference.
     """
     finest, most = min(map(_last_place, means)), max(map(_figures, means))
-    place = max(finest, mean.adjusted() - most + 1) if mean else finest
+    shown = max(finest, mean.adjusted() - most + 1) if mean else finest
+    place = shown = min(shown, _last_place(mean), 0)
     settled = finest < 0 and sum(_last_place(other) == finest for other in means) >= 3
     settled |= most >= 3 and sum(_figures(other) == most for other in means) >= 3
     if not settled and _figures(mean) < 3:
         place = min(place, error.adjusted() if error else mean.adjusted() - 3)
-    return min(place, _last_place(mean), 0)
+    return place, shown if shown < 0 else place  # 0.4 may be 0.38, but 1.0 is never 1.3
 
 
 def read_published(table: Any, trial: Trial) -> dict[str, Printed]:
@@ -85,10 +87,10 @@ def printed_rows(table: Any) -> dict[str, Printed]:
     means, rows = [mean for mean, _ in numbers.values()], {}
     for label, (mean, error) in numbers.items():
         if isinstance(text := given[label][0], str | Decimal):
-            place = _last_place(Decimal(text))
+            places = (_last_place(Decimal(text)),) * 2
         else:
-            place = _lost_place(mean, error, means)
-        rows[label] = Printed(float(mean), float(error), 0.5 * 10.0**place)
+            places = _lost_places(mean, error, means)
+        rows[label] = Printed(float(mean), float(error), *(0.5 * 10.0**p for p in places))
     return rows
 
 
@@ -112,10 +114,12 @@ def judge_published(table: Mapping[str, Printed], round: Round, alpha: float) ->
         sd = scale[column] / round.measures.to_sds[at]
         variances = np.array([apart.first_variance[at], apart.second_variance[at]])
         errors = np.sqrt(row.error**2 + variances * scale[column] ** 2)
-        excess = np.maximum(
-            np.abs([ours[column], theirs[column]] - np.array(row.mean)) - row.rounding, 0
-        )
-        p_ours, p_theirs = 2 * stats.t.sf(excess / errors, apart.dof[at])
+        distances = np.abs([ours[column], theirs[column]] - np.array(row.mean))
+        for rounding in (row.rounding, row.widest_rounding):  # the reference says which it was
+            excess = np.maximum(distances - rounding, 0)
+            p_ours, p_theirs = 2 * stats.t.sf(excess / errors, apart.dof[at])
+            if p_theirs >= level:
+                break
         verdict: Verdict = "pass"
         reason = ""
         if p_ours < level and p_theirs >= level and apart.p_value[at] < level:

@@ -1,7 +1,9 @@
 from decimal import Decimal
 
+import numpy as np
 import pytest
 
+import crosscheck as cc
 from crosscheck.catalog.datasets import load_published
 from crosscheck.checks.published import printed_rows
 
@@ -32,3 +34,24 @@ def test_a_mean_is_trusted_to_its_last_digit(rows, rounding):
 def test_the_shipped_tables_keep_their_six_figures(name):
     for row in printed_rows(load_published(name)).values():
         assert row.rounding == pytest.approx(5 * 10.0 ** (Decimal(row.mean).adjusted() - 6))
+
+
+@pytest.mark.parametrize(
+    ("truth", "shift", "printed", "verdict"),
+    [
+        (1, 0, 1.0, "pass"),
+        (1, 0.3, 1.0, "fail"),
+        (1, 0.3, "1.000", "fail"),
+        (1.3, 0, 1.0, "skipped"),
+    ],
+)
+def test_a_mean_of_one_is_not_any_mean_near_one(truth, shift, printed, verdict):
+    import pymc as pm
+
+    with pm.Model() as model:
+        pm.Normal("mu", truth)
+    ours, reference = np.random.default_rng(0).normal(truth, 1, (2, 4, 4000))
+    known = {"reference": {"mu": reference}, "published": {"mu": (printed, 0.002)}}
+    report = cc.check_draws({"mu": ours + shift}, model, checks=["published"], jobs=1, **known)
+    checks = report.run.subjects[0].checks
+    assert [check.verdict for check in checks if check.name == "published"] == [verdict]
