@@ -8,63 +8,48 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 import scipy.special
+from pymc.logprob.utils import CheckParameterValue
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
-from pytensor.tensor.random.op import RandomVariable
+
+from crosscheck.adapters import random_rules
+from crosscheck.adapters.batches import (
+    is_batched,
+    is_users,
+    lifted,
+    own_name,
+    require_fixed,
+    spread,
+)
+from crosscheck.adapters.linear_rules import dot, linear_algebra
 
 Rule = Callable[[Any, list[Any], int, Any], list[Any]]
 
 
-def is_batched(var: Any, value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.ndim > getattr(var.type, "ndim", 0)
-
-
 def rule_for(node: Any) -> Rule | None:
+    """None for an op that the rules were not written for: a subclass, or one with a new flag."""
     op = node.op
-    if isinstance(op, RandomVariable):
-        # A user's own `random` function may not expect batched parameters.
-        return None if is_users(op) else _random
-    if isinstance(op, Elemwise):
-        return _elemwise(node)
-    if isinstance(op, CAReduce):
-        return _reduce
+    if any("complex" in getattr(var.type, "dtype", "") for var in [*node.inputs, *node.outputs]):
+        return None
+    if random_rules.takes_batches(op):
+        return random_rules.random
+    if random_rules.truncates_by_rejection(op):
+        return random_rules.truncated
     if isinstance(op, CheckAndRaise):
-        return _check
+        return None if is_users(op) else _check
+    core = op.core_op if type(op) is Blockwise else op
     # By name, as these classes move between modules from one PyTensor to the next.
-    name = type(op.core_op if isinstance(op, Blockwise) else op).__name__
-    if name in _LINEAR_ALGEBRA:
-        return _linear_algebra
-    return None if isinstance(op, Blockwise) and name != "Dot" else _BY_NAME.get(name)
-
-
-def own_name(op: Any) -> str:
-    """Of one of PyTensor's own ops, or the scalar op in it. A user's may be called anything."""
-    kind = type(op.scalar_op if isinstance(op, Elemwise) else op)
-    return kind.__name__ if kind.__module__.startswith("pytensor.") else ""
-
-
-def is_users(op: Any) -> bool:
-    module = type(op).__module__
-    wraps_function = hasattr(op, "_random_fn") or type(op).__name__ == "FromFunctionOp"
-    return wraps_function or not module.startswith(("pytensor.", "pymc."))
-
-
-def _lifted(node: Any, arguments: list[Any]) -> list[np.ndarray]:
-    """The arguments with a batch axis, of length 1 where they do not vary."""
-    pairs = zip(node.inputs, arguments, strict=True)
-    return [x if is_batched(var, x) else np.asarray(x)[..., None] for var, x in pairs]
-
-
-def _spread(value: np.ndarray, points: int) -> np.ndarray:
-    if value.shape[-1] == points:
-        return value
-    return np.broadcast_to(value, (*value.shape[:-1], points))
-
-
-def _require_fixed(node: Any, arguments: list[Any], positions: slice) -> None:
-    if any(map(is_batched, node.inputs[positions], arguments[positions])):
-        raise NotImplementedError
+    name = own_name(core)
+    rule, flags = _BY_NAME.get(name, (None, ""))
+    if isinstance(op, Elemwise):
+        rule, flags = _elemwise(node) if name else None, "scalar_op inplace_pattern"
+    elif isinstance(op, CAReduce) and name:
+        rule, flags = _reduce, _REDUCTION_FLAGS
+    elif core is not op and rule not in (linear_algebra, dot):
+        return None
+    known = {*flags.split(), *_MEMORY_FLAGS.split()}
+    return rule if known.issuperset(getattr(core, "__props__", ())) else None
 
 
 def _switch(condition: np.ndarray, yes: np.ndarray, no: np.ndarray) -> np.ndarray:
@@ -96,7 +81,7 @@ _SCALAR_FORMS: dict[str, Callable[..., Any]] = {
     "Identity": lambda x: x,
     "Second": lambda like, x: np.broadcast_arrays(like, x)[1],
     "Softplus": lambda x: np.logaddexp(0, x),
-    "Clip": np.clip,
+    "Clip": lambda x, low, high: np.where(x < low, low, np.where(x > high, high, x)),
     "Log1mexp": lambda x: np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
 }
 
@@ -104,7 +89,8 @@ _SCALAR_FORMS: dict[str, Callable[..., Any]] = {
 def _elemwise(node: Any) -> Rule:
     op, ndim = node.op.scalar_op, node.outputs[0].ndim
     dtypes = [np.dtype(var.dtype) for var in node.outputs]
-    function, casts, folds = _SCALAR_FORMS.get(type(op).__name__), False, False
+    name = type(op).__name__
+    function, casts, folds = _SCALAR_FORMS.get(name), name in ("Softplus", "Log1mexp"), False
     if function is None and getattr(op, "nfunc_spec", None):
         module, _, name = op.nfunc_spec[0].rpartition(".")
         function = getattr(importlib.import_module(module or "numpy"), name)
@@ -123,17 +109,24 @@ def _elemwise(node: Any) -> Rule:
 
 def _reduce(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
     axes = range(node.inputs[0].ndim) if node.op.axis is None else node.op.axis
-    return [node.op.ufunc.reduce(arguments[0], axis=tuple(axes), dtype=node.outputs[0].dtype)]
+    dtype = node.outputs[0].dtype
+    result = node.op.ufunc.reduce(arguments[0], axis=tuple(axes), dtype=node.op.acc_dtype or dtype)
+    return [result.astype(dtype, copy=False)]
+
+
+def gives_no_density(op: Any) -> bool:
+    """Whether a failed check means -inf, as PyMC has it when it compiles, and not an error."""
+    return type(op) is CheckParameterValue and op.can_be_replaced_by_ninf
 
 
 def _check(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    value, *conditions = _lifted(node, arguments)
+    value, *conditions = lifted(node, arguments)
     holds = functools.reduce(np.logical_and, conditions)
     if holds.all():
-        return [_spread(value, points)]
-    if type(node.op).__name__ != "CheckParameterValue":
+        return [spread(value, points)]
+    if not gives_no_density(node.op):
         raise NotImplementedError
-    return [np.where(holds, value, -np.inf)]  # as PyMC does when it compiles a density
+    return [np.where(holds, value, -np.inf)]
 
 
 def _dim_shuffle(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
@@ -152,7 +145,7 @@ def _perform(node: Any, arguments: list[Any]) -> list[Any]:
 
 def _on_leading_axes(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
     """Ops that name the axes they act on, and so leave a trailing batch alone."""
-    _require_fixed(node, arguments, slice(1, None))
+    require_fixed(node, arguments, slice(1, None))
     axis = getattr(node.op, "axis", 0)
     if axis is None or np.min(axis) < 0:
         raise NotImplementedError
@@ -163,10 +156,10 @@ def _select(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]
     """Indexing, where the index may be a latent class and so vary too."""
     if len(arguments) != 2 or not is_batched(node.inputs[1], arguments[1]):
         return _on_leading_axes(node, arguments, points, rng)
-    source, index = _lifted(node, arguments)
+    source, index = lifted(node, arguments)
     if source.ndim != 2 or index.dtype.kind not in "iu" or node.outputs[0].ndim != index.ndim - 1:
         raise NotImplementedError
-    return [_spread(source, points)[index, np.arange(points)]]
+    return [spread(source, points)[index, np.arange(points)]]
 
 
 def _diagonal(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
@@ -183,119 +176,79 @@ def _adding_rows(packed: bytes, length: int) -> Any:
 
 
 def _increment(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    _require_fixed(node, arguments, slice(2, None))
-    target, amount = (_spread(value, points) for value in _lifted(node, arguments)[:2])
+    require_fixed(node, arguments, slice(2, None))
+    target, amount = (spread(value, points) for value in lifted(node, arguments)[:2])
     index = arguments[2] if len(arguments) == 3 else 0
     adds_rows = not (node.op.set_instead_of_inc or getattr(node.op, "ignore_duplicates", False))
     if adds_rows and np.ndim(index) == 1 and target.ndim == 2 and amount.ndim == 2:
         rows = np.arange(len(target))[index]
-        return [target + _adding_rows(rows.tobytes(), len(target)) @ amount]
+        sums = target + _adding_rows(rows.tobytes(), len(target)) @ amount
+        return [sums.astype(target.dtype, copy=False)]
     return _perform(node, [target.copy(), amount, *arguments[2:]])
 
 
 def _join(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    parts = _lifted(node, arguments)
+    parts = lifted(node, arguments)
     axis = node.op.axis if hasattr(node.op, "axis") else parts.pop(0).item()
-    return [np.concatenate([_spread(x, points) for x in parts], axis % node.outputs[0].ndim)]
+    return [np.concatenate([spread(x, points) for x in parts], axis % node.outputs[0].ndim)]
 
 
 def _split(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    _require_fixed(node, arguments, slice(1, None))
+    require_fixed(node, arguments, slice(1, None))
     axis = node.op.axis if hasattr(node.op, "axis") else int(arguments[1])
     return np.split(arguments[0], np.cumsum(arguments[-1])[:-1], axis % node.inputs[0].ndim)
 
 
 def _make_vector(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    parts = [_spread(value, points) for value in _lifted(node, arguments)]
+    parts = [spread(value, points) for value in lifted(node, arguments)]
     return [np.stack(parts).astype(node.outputs[0].dtype)]
 
 
 def _alloc(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    _require_fixed(node, arguments, slice(1, None))
+    require_fixed(node, arguments, slice(1, None))
     return [np.broadcast_to(arguments[0], (*map(int, arguments[1:]), points))]
 
 
 def _reshape(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    _require_fixed(node, arguments, slice(1, None))
+    require_fixed(node, arguments, slice(1, None))
     return [arguments[0].reshape(*arguments[1], points)]
 
 
 def _unchanged(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    return [_spread(_lifted(node, arguments)[0], points)]
+    return [spread(lifted(node, arguments)[0], points)]
 
 
-def _dot(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    left, right = (np.moveaxis(value, -1, 0) for value in _lifted(node, arguments))
-    left = left[:, None] if node.inputs[0].ndim == 1 else left
-    right = right[..., None] if node.inputs[1].ndim == 1 else right
-    if len(left) == 1 and left.ndim == right.ndim == 3:  # one large product beats many small ones
-        product = np.tensordot(left[0], right, (1, 1)).transpose(0, 2, 1)
-    elif len(right) == 1 and left.ndim == right.ndim == 3:
-        product = np.tensordot(left, right[0], 1).transpose(1, 2, 0)
-    else:
-        product = np.moveaxis(left @ right, 0, -1)
-    vector_axes = [axis for axis, var in enumerate(node.inputs) if var.ndim == 1]
-    return [np.ascontiguousarray(product.squeeze(tuple(vector_axes)))]
+# These let an op write over its input, and change no result.
+_MEMORY_FLAGS = "inplace view overwrite_a overwrite_b destroyhandler_tolerate_aliased"
+_INCREMENT_FLAGS = "idx_list set_instead_of_inc ignore_duplicates"
+# `initial` matters only along an empty axis, which the rule refuses.
+_REDUCTION_FLAGS = "scalar_op axis dtype acc_dtype upcast_discrete_output no_zeros_in_input initial"
 
-
-def _solve(op: Any, matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    if type(op).__name__ != "Solve":
-        matrix = np.tril(matrix) if op.lower else np.triu(matrix)
-    if type(op).__name__ == "CholeskySolve":
-        matrix = matrix @ matrix.mT if op.lower else matrix.mT @ matrix
-    columns = right[..., None] if op.b_ndim == 1 else right
-    shared = matrix.shape[:-2] != columns.shape[:-2]  # then factorise once, not for each column
-    solution = np.linalg.inv(matrix) @ columns if shared else np.linalg.solve(matrix, columns)
-    return solution[..., 0] if op.b_ndim == 1 else solution
-
-
-_LINEAR_ALGEBRA: dict[str, Callable[..., np.ndarray]] = {
-    "Cholesky": lambda op, x: np.linalg.cholesky(x, upper=not op.lower),
-    "CholeskySolve": _solve,
-    "Det": lambda op, x: np.linalg.det(x),
-    "MatrixInverse": lambda op, x: np.linalg.inv(x),
-    "Solve": _solve,
-    "SolveTriangular": _solve,
-}
-
-
-def _linear_algebra(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    op = getattr(node.op, "core_op", node.op)
-    values = (np.moveaxis(value, -1, 0) for value in _lifted(node, arguments))
-    return [np.moveaxis(_LINEAR_ALGEBRA[type(op).__name__](op, *values), 0, -1)]
-
-
-def _random(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    _require_fixed(node, arguments, slice(1, 2))
-    op, size = node.op, arguments[1]
-    params = [np.moveaxis(value, -1, 0) for value in _lifted(node, arguments)[2:]]
-    if size is None:
-        shapes = [x.shape[1 : x.ndim - n] for x, n in zip(params, op.ndims_params, strict=True)]
-        size = np.broadcast_shapes(*shapes)
-    params = [np.broadcast_to(x, (points, *x.shape[1:])) for x in params]
-    draws = op.rng_fn(rng, *params, (points, *map(int, size)))
-    return [None, np.moveaxis(np.asarray(draws, dtype=node.outputs[1].dtype), 0, -1)]
-
-
-_BY_NAME: dict[str, Rule] = {
-    "AdvancedIncSubtensor": _increment,
-    "AdvancedIncSubtensor1": _increment,
-    "AdvancedSubtensor": _select,
-    "AdvancedSubtensor1": _select,
-    "Alloc": _alloc,
-    "CumOp": _on_leading_axes,
-    "DimShuffle": _dim_shuffle,
-    "Dot": _dot,
-    "ExtractDiag": _diagonal,
-    "IncSubtensor": _increment,
-    "Join": _join,
-    "LogSoftmax": _on_leading_axes,
-    "MakeVector": _make_vector,
-    "Reshape": _reshape,
-    "ScalarFromTensor": _unchanged,
-    "Softmax": _on_leading_axes,
-    "SpecifyShape": _unchanged,
-    "Split": _split,
-    "Subtensor": _select,
-    "TensorFromScalar": _unchanged,
+_BY_NAME: dict[str, tuple[Rule, str]] = {  # each with the flags that it takes account of
+    "AdvancedIncSubtensor": (_increment, _INCREMENT_FLAGS),
+    "AdvancedIncSubtensor1": (_increment, _INCREMENT_FLAGS),
+    "AdvancedSubtensor": (_select, "idx_list"),
+    "AdvancedSubtensor1": (_select, ""),
+    "Alloc": (_alloc, ""),
+    "Cholesky": (linear_algebra, "lower"),
+    "CholeskySolve": (linear_algebra, "lower b_ndim"),
+    "CumOp": (_on_leading_axes, "axis mode"),
+    "Det": (linear_algebra, ""),
+    "DimShuffle": (_dim_shuffle, "input_ndim new_order"),
+    "Dot": (dot, ""),
+    "ExtractDiag": (_diagonal, "offset axis1 axis2"),
+    "IncSubtensor": (_increment, _INCREMENT_FLAGS),
+    "Join": (_join, "axis"),
+    "LogSoftmax": (_on_leading_axes, "axis"),
+    "MakeVector": (_make_vector, "dtype"),
+    "MatrixInverse": (linear_algebra, ""),
+    "Reshape": (_reshape, "ndim"),
+    "ScalarFromTensor": (_unchanged, ""),
+    "Softmax": (_on_leading_axes, "axis"),
+    "Solve": (linear_algebra, "assume_a lower b_ndim"),
+    "SolveTriangular": (linear_algebra, "unit_diagonal lower b_ndim"),
+    "SpecifyShape": (_unchanged, ""),
+    "Split": (_split, "len_splits axis"),
+    "Subtensor": (_select, "idx_list"),
+    "TensorFromScalar": (_unchanged, ""),
 }

@@ -15,7 +15,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import walk
 from pytensor.tensor import TensorType
 
-from crosscheck.adapters.batch_rules import own_name
+from crosscheck.adapters.batches import own_name
 from crosscheck.adapters.coincidences import Summaries, decimal_digits, digits_to_write
 from crosscheck.adapters.lags import any_follows, columns
 from crosscheck.draws import Arrays

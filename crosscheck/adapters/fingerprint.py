@@ -14,7 +14,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.random.type import RandomType
 
-from crosscheck.adapters.batch_rules import is_users
+from crosscheck.adapters.batches import is_users
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.draws import Arrays
 

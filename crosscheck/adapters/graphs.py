@@ -10,13 +10,16 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.graph import clone_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors
 
+from crosscheck.adapters.batches import is_users
 from crosscheck.adapters.constants import is_constant, sources, value_of
 from crosscheck.adapters.program import Program, without_compiler
+from crosscheck.adapters.restrictions import Restrictions
 from crosscheck.draws import Arrays
 
 
@@ -118,9 +121,31 @@ class ModelGraphs:
         return self._run(("derive", *outputs, None, *given), build, params, observed)
 
     def simulate_prior(self, points: int, rng: np.random.Generator) -> Arrays:
-        """Free and observed variables, drawn jointly."""
+        """Free and observed variables, drawn jointly, within the model's restrictions."""
+        restrictions = self._restrictions
+        if restrictions.share_kept < 1:
+            return self._by_rejection(points, rng)
         outputs = {rv.name: rv for rv in self.model.basic_RVs}
-        return self._program("prior", lambda: ({}, outputs))(points, {}, rng=rng)
+        drawn = self._program("prior", lambda: ({}, outputs))(points, {}, rng=rng)
+        if (broken := ~restrictions.obeyed(drawn)).any():  # too rarely for the pilot to have seen
+            for name, values in self._by_rejection(int(broken.sum()), rng).items():
+                drawn[name][broken] = values
+        return drawn
+
+    @cached_property
+    def _restrictions(self) -> Restrictions:
+        return Restrictions(self.model, {name: x.size for name, x in self.start.items()})
+
+    def _by_rejection(self, points: int, rng: np.random.Generator) -> Arrays:
+        kept = self._restrictions.draw(points, rng)
+        rest = {rv.name: rv for rv in self.model.basic_RVs if rv.name not in kept}
+        return kept | self._program("rest", lambda: (self._named(kept), rest))(points, kept, rng)
+
+    @cached_property
+    def has_own_distribution(self) -> bool:
+        """Whether the user wrote one, so that nothing holds its simulator to its density."""
+        ops = (var.owner.op for var in ancestors(self.model.basic_RVs) if var.owner)
+        return any(isinstance(op, MeasurableOp) and is_users(op) for op in ops)
 
     def simulate_data(self, params: Arrays, rng: np.random.Generator) -> Arrays:
         def build() -> tuple[dict[str, Any], dict[str, Any]]:

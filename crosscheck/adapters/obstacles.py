@@ -7,12 +7,14 @@ from pytensor.graph.traversal import ancestors
 from crosscheck.adapters.constants import computed_from_data, sources
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.program import Program
+from crosscheck.adapters.restrictions import is_constraint
 
 
 def obstacle_to_simulation(graphs: ModelGraphs) -> str:
     model: pm.Model = graphs.model
-    if model.potentials:
-        return f"simulation would ignore the Potential {model.potentials[0].name!r}"
+    for potential in model.potentials:
+        if not is_constraint(potential, model):
+            return f"simulation would ignore the Potential {potential.name!r}"
     if not graphs.observed:
         return "the model has no observed variable"
     for rv in model.free_RVs:
@@ -20,7 +22,7 @@ def obstacle_to_simulation(graphs: ModelGraphs) -> str:
             return f"the prior of {rv.name!r} is improper"
         if set(ancestors([rv])).union(rv.owner.outputs).intersection(model.observed_RVs):
             return f"the prior of {rv.name!r} depends on observed data"
-    inputs = set(sources(model.basic_RVs))
+    inputs = set(sources([*model.basic_RVs, *model.potentials]))
     for rv in model.observed_RVs:
         for var in set(ancestors([model.rvs_to_values[rv]])).intersection(model.data_vars):
             if var not in graphs.copies:

@@ -2,18 +2,23 @@
 
 Compiling a model's graphs takes longer than most checks, and ``vectorize_graph`` rejects common
 ones (ZeroSumNormal's, for one). So a Program runs the graph's nodes with NumPy, from a `Tape`.
-Inside it, a value that varies over the batch has one extra axis, the last.
+Inside it, a value that varies over the batch has one extra axis, the last. A graph whose shapes
+follow its values has no tape, and goes point by point through a function of PyMC's own.
 """
 
 import copy
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pymc as pm
+import pytensor
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.graph import clone_replace
 
-from crosscheck.adapters.batch_rules import is_batched
-from crosscheck.adapters.steps import without_compiler
+from crosscheck.adapters.batches import is_batched
+from crosscheck.adapters.steps import REFUSALS, Unbatchable, without_compiler
 from crosscheck.adapters.tape import Tape
 from crosscheck.draws import Arrays
 
@@ -45,6 +50,7 @@ class Program:
         self._outputs = dict(zip(outputs, copies, strict=True))
         self._defaults = defaults or {}
         self._tapes: dict[tuple[Any, ...], Tape] = {}
+        self._batchable = True
         self._points_per_pass = max(FEWEST_POINTS, min(MOST_POINTS, VALUES_PER_PASS // width))
 
     def __call__(
@@ -63,8 +69,7 @@ class Program:
                 for name, values in given.items()
             }
             with np.errstate(all="ignore"):
-                tape = self._tape(arguments, part.stop - start, rng)
-                values = tape.run(list(arguments.values()), part.stop - start, rng)
+                values = self._pass(arguments, part.stop - start, rng)
             for (name, var), value in zip(self._outputs.items(), values, strict=True):
                 value = batch_first(value) if is_batched(var, value) else value[None]
                 if name not in results and rng is None:
@@ -74,17 +79,55 @@ class Program:
                 results[name][part] = value
         return results
 
+    def _pass(self, arguments: Arrays, points: int, rng: np.random.Generator | None) -> list[Any]:
+        if self._batchable:
+            state = rng and rng.bit_generator.state
+            try:
+                return self._tape(arguments, points, rng).run([*arguments.values()], points, rng)
+            except Unbatchable:
+                # For good: to keep just the passes whose shapes agree would bias a simulation.
+                self._batchable = False
+                if rng and state:
+                    rng.bit_generator.state = state
+            except REFUSALS:
+                # Some graphs run only once rewritten. But to draw again would select the draws.
+                if rng:
+                    raise
+        function, streams = self._pymcs_function
+        if rng:
+            reseed_rngs(streams, int(rng.integers(2**63)))
+        fixed, rows = self._fixed(arguments), []
+        for point in range(points):
+            given = fixed | {name: values[..., point] for name, values in arguments.items()}
+            rows.append([np.array(x) for x in function(*map(given.get, self._inputs))])
+        return [np.stack(column, axis=-1) for column in zip(*rows, strict=True)]
+
+    @cached_property
+    def _pymcs_function(self) -> tuple[Any, list[Any]]:
+        outputs = list(self._outputs.values())
+        with without_compiler():
+            # Streams of its own, or it would reseed those of the model and of other programs.
+            own = {
+                var: pytensor.shared(np.random.default_rng(0)) for var in find_rng_nodes(outputs)
+            }
+            outputs = clone_replace(outputs, own)
+            function = pm.compile(list(self._inputs.values()), outputs, on_unused_input="ignore")
+        return function, find_rng_nodes(outputs)
+
+    def _fixed(self, arguments: Arrays) -> Arrays:
+        return {
+            name: np.asarray(self._defaults[name], dtype=var.dtype)
+            for name, var in self._inputs.items()
+            if name not in arguments
+        }
+
     def _tape(self, arguments: Arrays, points: int, rng: np.random.Generator | None) -> Tape:
         key = tuple((name, values.shape[:-1]) for name, values in arguments.items())
         if key not in self._tapes:
             # A simulation is recorded on the very pass that follows, so as to fail only if it does.
             few = points if rng else min(points, RECORDED_POINTS)
             varying = {self._inputs[name]: x[..., :few] for name, x in arguments.items()}
-            fixed = {
-                var: np.asarray(self._defaults[name], dtype=var.dtype)
-                for name, var in self._inputs.items()
-                if name not in arguments
-            }
+            fixed = {self._inputs[name]: x for name, x in self._fixed(arguments).items()}
             outputs = list(self._outputs.values())
             self._tapes[key] = Tape.record(varying, fixed, outputs, few, copy.deepcopy(rng))
         return self._tapes[key]

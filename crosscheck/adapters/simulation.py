@@ -1,10 +1,15 @@
 """Parameters and data drawn from the model, and the test of whether its prior allows that."""
 
+from weakref import WeakSet
+
 import numpy as np
 
 from crosscheck.adapters.code import seed_global_generators
+from crosscheck.adapters.consistency import drifting
+from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.kernel import with_deterministics
 from crosscheck.adapters.quantities import as_matrix, length_of, off_support, total
+from crosscheck.adapters.restrictions import TooRestricted
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, NotApplicable
@@ -12,6 +17,7 @@ from crosscheck.errors import InputError, NotApplicable
 LARGEST_COUNT = 2**31 - 1
 FAR = 1_000  # times the size of the observed data
 ADVICE = "give `calibration=` the same sampler under a tighter prior"
+_usable: WeakSet[ModelGraphs] = WeakSet()  # several checks ask, and the answer takes a second
 
 
 def simulate(trial: Trial, points: int, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
@@ -36,13 +42,20 @@ def simulate(trial: Trial, points: int, rng: np.random.Generator) -> tuple[Array
 
 def require_usable_prior(trial: Trial) -> None:
     """Raises NotApplicable if data simulated from the prior would be no fair test."""
+    if trial.code.simulator is None and trial.target.graphs not in _usable:
+        _examine_prior(trial)
+        _usable.add(trial.target.graphs)
+
+
+def _examine_prior(trial: Trial) -> None:
     model = trial.target
-    if trial.code.simulator is not None:
-        return
     if model.unsimulable:
         raise NotApplicable(f"no data can be simulated: {model.unsimulable}")
-    size = trial.width + sum(model.data[name].size for name in model.observed)
-    points = int(np.clip(2_000_000 // size, 200, 2_000))
+    observations = sum(model.data[name].size for name in model.observed)
+    size = observations + sum(start.size for start in model.graphs.start.values())
+    # Nothing holds a simulator of the user's to its density, so that gets a closer look.
+    most = 20_000 if model.graphs.has_own_distribution else 2_000
+    points = int(np.clip(2_000_000 // size, 200, most))
     # The same draws for every seed, so that a model is always, or never, found usable.
     drawn = _from_prior(trial, points, np.random.default_rng(0))
     observed = {name: drawn[name] for name in model.observed}
@@ -60,18 +73,24 @@ def require_usable_prior(trial: Trial) -> None:
             )
     params = {name: drawn[name] for name in model.free}
     unconstrained = model.graphs.unconstrain(params, observed)
-    impossible = ~np.isfinite(model.graphs.log_density(unconstrained, observed))
+    density = model.graphs.log_density(unconstrained, observed)
+    impossible = ~np.isfinite(density)
     impossible |= np.any(list(off_support(trial, params, unconstrained).values()), axis=0)
     if impossible.mean() > 0.005:
         raise NotApplicable(
             f"{impossible.mean():.1%} of draws from the prior have no density: it is vague enough "
-            f"to underflow, or a transform such as `ordered` restricts it; {ADVICE}"
+            f"to underflow, or its simulator goes where its density does not; {ADVICE}"
         )
     # Bounded data cannot grow too large. They saturate, as in a separated logistic regression.
-    if all(x.dtype.kind in "iub" for x in observed.values()) and size - trial.width >= 10:
+    if all(x.dtype.kind in "iub" for x in observed.values()) and observations >= 10:
         certain = (total(model.graphs.log_likelihood(params, observed)) > -0.5).mean()
         if certain > 0.4:
             raise NotApplicable(_vague(f"{certain:.0%} of simulated data sets are all but certain"))
+    if names := drifting(model.graphs, unconstrained, observed, density):
+        raise NotApplicable(
+            "no data can be simulated: the model's draws do not follow its density in "
+            f"{', '.join(map(repr, names))}, as when a CustomDist's `random` and `logp` differ"
+        )
 
 
 def _vague(symptom: str) -> str:
@@ -85,9 +104,11 @@ def _from_prior(trial: Trial, points: int, rng: np.random.Generator) -> Arrays:
         except NotImplementedError as error:
             cause = " ".join(str(error).split())[:200]
             raise NotApplicable(f"a distribution has no simulator ({cause})") from error
-        except (ValueError, AssertionError, OverflowError) as error:
-            symptom = " ".join(str(error).split())[:200]
-    raise NotApplicable(f"simulation raised '{symptom}': if the prior is too vague, {ADVICE}")
+        except TooRestricted as error:
+            raise NotApplicable(f"no data can be simulated: {error}") from error
+        except Exception as error:  # from PyMC's simulators, or the user's own
+            symptom = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+    raise NotApplicable(f"simulation raised '{symptom}'. If the prior is too vague, {ADVICE}")
 
 
 def _overflows(observed: Arrays) -> np.ndarray:

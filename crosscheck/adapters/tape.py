@@ -15,7 +15,8 @@ from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.random.type import RandomType
 
-from crosscheck.adapters.batch_rules import own_name
+from crosscheck.adapters.batches import is_users, own_name
+from crosscheck.adapters.random_rules import truncates_by_rejection
 from crosscheck.adapters.steps import Step
 
 MOST_COMPARED = 10_000  # elements of a constant that is merged with its equals
@@ -48,7 +49,10 @@ class Tape:
         needed = set(results)
         steps: list[tuple[Step, Slots, Slots, Slots]] = []
         for step, reads, writes in reversed(recorder.steps):
-            if needed.intersection(writes):
+            if measured := not recorder.measured.isdisjoint(writes):
+                recorder.measured.update(reads)
+            # A step with no rule stays to see that the shapes taken from it still hold.
+            if needed.intersection(writes) or (measured and step.pointwise):
                 steps.append((step, reads, writes, list({*reads, *writes} - needed)))
                 needed.update(reads)
         kept = needed - recorder.varies
@@ -71,6 +75,7 @@ class _Recorder:
         self.points, self.rng = points, rng
         self.values: list[Any] = []
         self.varies: set[int] = set()
+        self.measured: set[int] = set()  # slots whose shapes were taken for constants
         self.steps: list[tuple[Step, Slots, Slots]] = []
         self._constants: dict[Hashable, int] = {}
         self._results: dict[Hashable, Slots] = {}
@@ -100,7 +105,7 @@ class _Recorder:
 
         for node in list(toposort(outputs, blockers=list(slots))):
             reads = [slot_of(var) for var in node.inputs]
-            if isinstance(node.op, OpFromGraph):
+            if _is_its_graph(node.op) and not truncates_by_rejection(node.op):
                 inner = dict(zip(node.op.inner_inputs, reads, strict=True))
                 writes = self.walk(inner, node.op.inner_outputs)
             else:
@@ -113,9 +118,9 @@ class _Recorder:
         if step.random:
             return self._evaluate(step, reads)
         for place in self._only_for_shape(step.node, reads):
-            shape, dtype = self._form(reads[place])
             if reads[place] in self.varies:
-                reads[place] = self.constant(np.zeros(shape, dtype))
+                self.measured.add(reads[place])
+                reads[place] = self.constant(np.zeros(*self._form(reads[place])))
         key = step.node.op, *reads
         try:
             hash(key)
@@ -157,10 +162,17 @@ class _Recorder:
             return reads[3 - unused[0]]
         if name in ("Cast", "Identity", "Second"):
             return reads[-1]
-        if isinstance(node.op, CheckAndRaise) and all(self._always(x, 1) for x in reads[1:]):
+        checks = isinstance(node.op, CheckAndRaise) and not is_users(node.op)
+        if checks and all(self._always(x, 1) for x in reads[1:]):
             return reads[0]
         if name in _NEUTRAL:
             active = [slot for slot in reads if not self._always(slot, _NEUTRAL[name])]
             if len(active) == 1 and (name in _COMMUTATIVE or active[0] == reads[0]):
                 return active[0]
         return -1
+
+
+def _is_its_graph(op: Any) -> bool:
+    """A user's subclass may compute something else."""
+    wraps = isinstance(op, OpFromGraph)
+    return wraps and (type(op).perform is OpFromGraph.perform or not is_users(op))

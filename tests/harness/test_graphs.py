@@ -90,10 +90,11 @@ def test_each_replicate_is_drawn_afresh_and_from_its_own_parents():
 
 
 def test_a_rule_that_is_wrong_is_not_used(monkeypatch):
-    monkeypatch.setitem(batch_rules._BY_NAME, "CumOp", lambda node, arguments, *_: arguments)
+    monkeypatch.setitem(batch_rules._BY_NAME, "CumOp", (lambda node, given, *_: given, "axis mode"))
     x = pt.vector()
-    result = Program({"x": x}, {"sums": pt.cumsum(x, axis=0)}, 3)(8, {"x": VALUES})
-    np.testing.assert_allclose(result["sums"], VALUES.cumsum(axis=1))
+    program = Program({"x": x}, {"sums": pt.cumsum(x, axis=0)}, 3)
+    for values in (np.zeros((9, 3)), VALUES):  # at zero the rule is right
+        np.testing.assert_allclose(program(len(values), {"x": values})["sums"], values.cumsum(1))
 
 
 def test_steps_that_look_idle_keep_their_shapes_types_and_values():
@@ -121,12 +122,14 @@ def test_steps_that_look_idle_keep_their_shapes_types_and_values():
                 np.testing.assert_allclose(found[name][row], value, strict=True)
 
 
-def test_a_shape_that_follows_the_values_is_refused():
+@pytest.mark.parametrize(
+    ("of", "first", "second"), [(pt.mean, 2, 1), (lambda x: (2 * x).shape[0], 2, 1)]
+)
+def test_a_shape_may_follow_the_values(of, first, second):
     x = pt.vector()
-    program = Program({"x": x}, {"mean": x[x > 0].mean()}, 3)
-    assert program(1, {"x": np.array([[1.0, 3, -1]])})["mean"] == 2
-    with pytest.raises(ValueError, match="shape"):
-        program(1, {"x": np.array([[1.0, -3, -1]])})
+    program = Program({"x": x}, {"": of(x[x > 0])}, 3)
+    assert program(1, {"x": np.array([[1.0, 3, -1]])})[""] == first
+    assert program(1, {"x": np.array([[1.0, -3, -1]])})[""] == second
 
 
 def test_a_model_is_read_again_once_its_data_change():

@@ -152,7 +152,7 @@ def underflowing():
 
 
 def ordered():
-    mu = pm.Normal("mu", shape=2, transform=pm.distributions.transforms.ordered, initval=[0, 1])
+    mu = pm.Normal("mu", [9, 0], transform=pm.distributions.transforms.ordered, initval=[0, 1])
     pm.Normal("y", mu, 1, observed=[0.0, 1.0])
 
 
