@@ -61,7 +61,8 @@ class Summaries:
             self._slopes = _usable(_usable(slopes)[:, None] ** _POWERS)
 
     def include(self, value: float) -> bool:
-        return bool(np.isclose(abs(value), self._plain, rtol=_TOLERANCE, atol=0).any())
+        both = np.r_[self._plain, 1 / self._plain]  # as a scale, or as a rate
+        return bool(np.isclose(abs(value), both, rtol=_TOLERANCE, atol=0).any())
 
     def could_give(self, value: float) -> bool:
         """Whether the value looks computed, not typed: it has every digit, or it is a mean's."""

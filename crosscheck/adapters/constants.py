@@ -57,7 +57,12 @@ class _Use:
     @property
     def numbers(self) -> np.ndarray:
         """Those that might each be a summary of the data."""
-        distinct = np.unique(self.value)
+        value = self.value
+        if self.alone and value.ndim == 2 and np.array_equal(value, value.T):
+            # A covariance has its scale on the diagonal, where a kernel's has some jitter too.
+            value = value.diagonal()
+            value = np.where(np.isclose(value, value.round(2), 1e-5, 0), value.round(2), value)
+        distinct = np.unique(value)
         if self.value.dtype.kind != "f" and not (self.prior and self.alone):
             return distinct[:0]  # an index, or a number of trials
         return (
@@ -109,7 +114,7 @@ def _in_density(model: pm.Model) -> Iterator[_Use]:
 def _computed(uses: list[_Use], observed: Arrays) -> str:
     covariates = [column for use in uses for column in columns(use.value)]
     for name, y in observed.items():
-        if any(any_follows(covariates, series) for series in columns(y)):
+        if any_follows(covariates, y):
             return f"the values of {name!r} are also an input of the model, as a lag would be"
         # Short ones too, which are no series, but may scale a coefficient.
         beside = [x for use in uses for x in _beside(use.value, y.size)]

@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pymc.exceptions import TruncationError
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.basic import transformed_conditional_logp
@@ -151,7 +152,10 @@ class ModelGraphs:
         def build() -> tuple[dict[str, Any], dict[str, Any]]:
             return self._named(self.free), self._named(self.observed)
 
-        return self._program("data", build)(_length(params), params, rng=rng)
+        try:
+            return self._program("data", build)(_length(params), params, rng=rng)
+        except TruncationError as error:  # like any other parameters that are too wild
+            raise ValueError(str(error)) from error
 
     def log_likelihood(self, params: Arrays, observed: Arrays | None = None) -> Arrays:
         """Pointwise, for each observed variable."""

@@ -4,6 +4,7 @@ Each test asks for a relation that holds exactly, which noise in the data would 
 that merely predicts them well is left alone.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,29 +12,49 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 LEAST_CHANGES = 7  # a stretch with fewer could follow the data by chance
 MOST_LAGS, MOST_COLUMNS, MOST_ROWS = 12, 24, 300
+SHORTEST, MOST_SERIES = 4, 3  # beyond the first few series, only copies are looked for
 SPARE_ROWS = 5  # beyond those that a fit uses up
 EXACT = 1e-6  # relative; single precision is no better
 
 
 def columns(value: np.ndarray) -> list[np.ndarray]:
     """The series in an array: along its longest axis, and all of it in a row."""
-    if value.size <= LEAST_CHANGES:
+    if value.size < SHORTEST:
         return []
     longest_last = np.moveaxis(value, int(np.argmax(value.shape)), -1)
     series = list(longest_last.reshape(-1, max(value.shape))[:MOST_COLUMNS])
     return [x.astype(float) for x in series + [value.ravel()] * (len(series) > 1)]
 
 
-def any_follows(covariates: Sequence[np.ndarray], y: np.ndarray) -> bool:
-    """Whether some covariate is a function of `y` nearby, earlier or later."""
-    for length in {len(x) for x in covariates if abs(len(x) - len(y)) <= MOST_LAGS}:
-        rows = min(length, len(y), MOST_ROWS)
+def any_follows(covariates: Sequence[np.ndarray], observed: np.ndarray) -> bool:
+    """Whether some covariate is a function of the observations nearby, earlier or later."""
+    series = columns(observed)
+    if not series:
+        return False
+    points = len(series[0])
+    for length in {len(x) for x in covariates}:
         for order in (1, -1):  # backwards, a lead is a lag, and series of two lengths end together
-            candidates = [x[::order][:rows] for x in covariates if len(x) == length]
-            candidates = [x for x in candidates if _is_irregular(x)]
-            with np.errstate(all="ignore"):
-                if candidates and _follow(np.array(candidates).T, y[::order][:rows]):
-                    return True
+            near = [y[::order][:length] for y in series if abs(len(y) - length) <= MOST_LAGS]
+            for number, y in enumerate(y[:MOST_ROWS] for y in near):
+                candidates = [x[::order][: len(y)] for x in covariates if len(x) == length]
+                with np.errstate(all="ignore"):
+                    if _repeat(np.array(candidates), y):
+                        return True
+                    if number < MOST_SERIES and _follow(candidates, y, points):
+                        return True
+    return False
+
+
+def _repeat(covariates: np.ndarray, y: np.ndarray) -> bool:
+    """Equal to y some places back, over a stretch that would not come twice by chance."""
+    for lag in range(min(MOST_LAGS, len(y) - SHORTEST) + 1):
+        shared = y[: len(y) - lag]
+        if (covariates[:, lag:] == shared).all(axis=1).any():
+            changes = int(np.count_nonzero(np.diff(shared)))
+            others = len(np.unique(shared)) - 1 if (shared == shared.round()).all() else 30
+            ways = math.comb(len(shared) - 1, changes) * others**changes
+            if ways > 10_000 and changes > 2 and np.diff(shared, 2).round(9).any():
+                return True
     return False
 
 
@@ -47,17 +68,21 @@ def _is_irregular(x: np.ndarray) -> bool:
     return not _is_zero(_residuals(np.c_[x[1:-1], x[:-2]], x[2:, None]), x[2:, None])[0]
 
 
-def _follow(covariates: np.ndarray, y: np.ndarray) -> bool:
-    forms = list(_forms(y))
+def _follow(candidates: list[np.ndarray], y: np.ndarray, points: int) -> bool:
+    if not (candidates := [x for x in candidates if _is_irregular(x)]):
+        return False
+    covariates = np.array(candidates).T
     unlogged = np.c_[covariates, np.exp(covariates)]
-    if any(_filters(unlogged, form) or _copies(covariates, form) for form in forms):
+    if any(_filters(unlogged, form) or _copies(covariates, form) for form in _forms(y)):
         return True
     changes = [np.diff(x, prepend=np.nan) for x in (y, np.log(y))]
+    lags = range(1, min(MOST_LAGS, len(y) - LEAST_CHANGES) + 1)
+    earlier = [np.r_[np.full(k, np.nan), base[:-k]] for base in (y, *changes) for k in lags]
+    # Where series of one length are stacked, the first value of each has no lag.
+    lengths = [n for n in range(2, len(y) // 2 + 1) if points % n == 0]
+    earlier += [np.where(np.arange(len(y)) % n, earlier[0], np.nan) for n in lengths]
     return any(
-        _is_function(x[lag:], base[:-lag]) and not _is_function(x, y)
-        for x in covariates.T
-        for base in (y, *changes)
-        for lag in range(1, min(MOST_LAGS, len(y) - LEAST_CHANGES) + 1)
+        _is_function(x, base) and not _is_function(x, y) for x in candidates for base in earlier
     )
 
 
@@ -103,7 +128,7 @@ def _is_zero(residuals: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 
 def _copies(covariates: np.ndarray, y: np.ndarray) -> bool:
-    """Equal to an earlier y in half the rows or so, as when short series are stacked."""
+    """Equal to an earlier y in half the rows or so, as when uneven series are stacked."""
     lags = range(min(MOST_LAGS, len(y) - LEAST_CHANGES) + 1)
     same = [
         np.abs(covariates[k:].T - y[: len(y) - k]) <= EXACT * abs(y[: len(y) - k]) for k in lags
@@ -111,8 +136,7 @@ def _copies(covariates: np.ndarray, y: np.ndarray) -> bool:
     shares = np.array([rows.mean(axis=1) for rows in same])
     for lag, column in np.argwhere((shares > 0.45) & (shares > 3 * np.median(shares, axis=0))):
         shared = y[: len(y) - lag][same[lag][column]]
-        whole = shares[lag, column] == 1 and np.count_nonzero(np.diff(shared)) >= LEAST_CHANGES
-        if whole or (lag > 0 and len(np.unique(shared)) >= LEAST_CHANGES):
+        if lag > 0 and len(np.unique(shared)) >= LEAST_CHANGES:
             return True
     return False
 

@@ -49,6 +49,14 @@ def test_a_function_of_earlier_observations_is_seen(kind, y):
     assert any_follows([X[:, 0], LAGGED[kind](y)], y)
 
 
+def test_so_is_a_lag_of_a_short_series_a_sticky_one_or_stacked_ones():
+    sticky, panel = np.repeat([0.0, 1, 0, 1, 0], [7, 5, 8, 6, 5]), COUNTS.reshape(10, 4)
+    assert any_follows([Y[:6]], Y[1:7])
+    assert any_follows([sticky[:-1]], sticky[1:])
+    assert any_follows([np.log(panel[:, :-1] + 0.5).ravel()], panel[:, 1:].ravel())
+    assert not any_follows([np.arange(9.0)], np.arange(1.0, 10))
+
+
 def test_covariates_that_only_predict_the_observations_are_left_alone():
     rng = np.random.default_rng(1)
     for rows in [8, 10, 12, 16, 24, 40, 100] * 3:
@@ -104,6 +112,7 @@ def test_a_model_with_such_a_constant_is_not_simulated(arguments, words):
     [
         {"centre": np.linalg.lstsq(X, Y)[0]},
         {"centre": stats.trim_mean(Y, 0.1)},
+        {"scale": 1 / 3.9, "y": np.repeat([3, 4], [4, 36])},
         {"scale": 13, "y": np.r_[13, COUNTS[1:] % 13]},
     ],
 )
@@ -120,6 +129,8 @@ def test_ordinary_models_are_simulated_and_leave_nothing_unexplained():
         effects = pm.Normal("effects", X @ pm.Normal("b", np.log(10), 0.1**0.5, shape=3), 1 / 3)
         pm.Normal("y", effects, sd, observed=held, shape=held.shape, total_size=40)
         pm.Censored("z", pm.Normal.dist(effects), None, 1.372, observed=np.minimum(Y, 1.372))
+        kernel = np.exp(-np.square(X[:4, :1] - X[:4, 0])) + 1e-8 * np.eye(4)
+        pm.MvNormal("f", np.zeros(4), kernel)
         pm.Binomial("k", 137, pm.Beta("p", 2, 0.5), observed=[137, 120, 131])
     described = describe(model)
     assert (described.unsimulable, described.unexplained) == ("", "")
