@@ -1,7 +1,6 @@
 """A short run of a kernel, to learn what it moves, what it has collapsed and what it forgot."""
 
 import contextlib
-import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from crosscheck.adapters.code import Case, entropy_of, fault_from, own_copy, seed_global_generators
 from crosscheck.adapters.kernel import cold_start, first_state, row, take_steps, with_deterministics
 from crosscheck.adapters.quantities import typed
+from crosscheck.adapters.states import copy_state, differing, same
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, SubjectFault
@@ -44,8 +44,9 @@ class KernelRun:
                 for block in code.blocks:
                     self._step(block, data, rng)
                 if sweep % (self.sweeps // SNAPSHOTS) == 0:
-                    for name in [name for name in state if name not in self.start]:
-                        self.private.setdefault(name, []).append(_kept(state[name]))
+                    own = {name: x for name, x in state.items() if name not in self.start}
+                    for name, value in copy_state(own).items():
+                        self.private.setdefault(name, []).append(value)
         except InputError:
             raise
         except (Exception, SystemExit) as error:
@@ -57,9 +58,9 @@ class KernelRun:
     def _step(self, block: str, data: Arrays, rng: np.random.Generator) -> None:
         state = self.state
         watched = state.keys() if block in self.idle else state.keys() - self.moved
-        before, present = {name: _kept(state[name]) for name in watched}, set(state)
+        before, present = copy_state({name: state[name] for name in watched}), set(state)
         self.returned.update(take_steps(self.trial.code, [block], state, data, rng))
-        changed = {name for name, x in before.items() if not _same(x, state.get(name))}
+        changed = {name for name, x in before.items() if not same(x, state.get(name), 0)}
         if changed := changed | (state.keys() - present):
             self.moved |= changed
             self.idle.discard(block)
@@ -80,7 +81,7 @@ class KernelRun:
         except (SubjectFault, InputError):
             return True
         moved = self.moved.intersection(self.start)
-        return not all(_same(self.state.get(n), again.state.get(n), 1e-6) for n in moved)
+        return not all(same(self.state.get(n), again.state.get(n), 1e-6) for n in moved)
 
     def _fixed_by(self, name: str) -> set[str]:
         """It, and the unmoved entries that hold its value: Deterministics, and `init`'s own."""
@@ -92,7 +93,7 @@ class KernelRun:
             other = row(with_deterministics(model, {n: x[None] for n, x in free.items()}), 0)
             with contextlib.suppress(Exception):  # the other point is our own invention
                 one, two = self._first_state(self.start), self._first_state(other)
-                found |= {n for n in self.private if not _same(one.get(n), two.get(n))}
+                found |= differing(one, two, self.private)
         return found - self.moved
 
     def _first_state(self, params: Arrays) -> Arrays:
@@ -160,19 +161,3 @@ def forgotten_beside_sampler(trial: Trial, wanted: Sequence[str] | None) -> list
 
 def _often_moves(chain: Mapping[str, np.ndarray], name: str) -> bool:
     return name in chain and int(np.count_nonzero(np.diff(chain[name], axis=0))) >= SNAPSHOTS
-
-
-def _kept(value: Any) -> Any:
-    return copy.copy(value) if isinstance(value, np.ndarray | list | dict) else value
-
-
-def _same(one: Any, other: Any, tolerance: float = 0) -> bool:
-    if one is other:
-        return True
-    try:
-        one, other = (np.asarray(each, dtype=float).ravel() for each in (one, other))
-        if tolerance:
-            return np.allclose(one, other, tolerance, 0, equal_nan=True)
-        return np.array_equal(one, other, equal_nan=True)
-    except (TypeError, ValueError):
-        return False  # a private object, which may have changed
