@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from crosscheck.adapters.cases import load_case, run_case
-from crosscheck.adapters.code import WHOLE_SWEEP, Code, named_quantities
+from crosscheck.adapters.code import WHOLE_SWEEP, Code, global_generators_kept, named_quantities
 from crosscheck.checks.sbc import rank_kept_fits
 from crosscheck.checks.sbc_fits import Fits
 from crosscheck.errors import InputError
@@ -66,6 +66,7 @@ def compare(a: Any, b: Any, **options: Any) -> Report:
     return _run(options, plan)
 
 
+@global_generators_kept()
 def check_fits(
     fits: Fits | Report, quantities: Any, *, alpha: float = 0.001, seed: int = 0
 ) -> Report:
@@ -82,6 +83,7 @@ def check_fits(
     return run.report([SubjectResult("kept fits", [result], seed=seed, alpha=alpha)], settings)
 
 
+@global_generators_kept()
 def replay(path: str | Path, subject: Problem | Sampler | Mapping[str, Step] | None = None) -> Any:
     """Makes a saved failing call again, in this process, and returns what the code returns.
 
@@ -101,6 +103,7 @@ def replay(path: str | Path, subject: Problem | Sampler | Mapping[str, Step] | N
     return run_case(saved.case, code)
 
 
+@global_generators_kept()
 def _run(options: dict[str, Any], make_plan: Callable[[], Plan]) -> Report:
     placement = _take(options, *_PLACEMENT)
     plan = make_plan()

@@ -13,6 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from crosscheck.adapters.numba_state import numba_generators_kept
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, SubjectFault
 from crosscheck.problem import Batched, Problem, Quantity, Sampler, Step
@@ -124,6 +125,7 @@ def _check_signature(role: str, function: Any, wanted: str) -> None:
 @numba.njit(cache=True)
 def _seed_numba(seed: int) -> None:
     np.random.seed(seed)
+    random.seed(seed + 1)  # one seed would give both the same numbers
 
 
 def seed_global_generators(rng: np.random.Generator) -> None:
@@ -136,9 +138,10 @@ def seed_global_generators(rng: np.random.Generator) -> None:
 
 @contextlib.contextmanager
 def global_generators_kept() -> Iterator[None]:
-    numpy_state, python_state = np.random.get_state(), random.getstate()
+    numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()
     try:
-        yield
+        with numba_generators_kept():
+            yield
     finally:
         np.random.set_state(numpy_state)
         random.setstate(python_state)

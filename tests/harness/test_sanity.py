@@ -1,5 +1,6 @@
 import random
 
+import numba
 import numpy as np
 import pymc as pm
 import pytest
@@ -86,6 +87,38 @@ def test_global_generators_repeat_and_are_left_as_they_were():
     np.random.seed(5)
     assert check_normal(sampler).verdict == "pass"
     assert np.random.random() == expected
+
+
+@numba.njit
+def seed_compiled(seed):
+    np.random.seed(seed)
+    random.seed(seed)
+
+
+@numba.njit
+def compiled_noise():
+    return np.random.normal() + random.gauss(0, 1)
+
+
+def test_every_stream_of_the_users_goes_on_as_if_no_check_had_run():
+    def noise():
+        return compiled_noise() + np.random.normal() + random.gauss(0, 1)
+
+    def sampler(data, draws, rng):
+        return {"mu": np.array([noise() for _ in range(draws)])}
+
+    def stream(meanwhile):
+        for seed in (seed_compiled, np.random.seed, random.seed):
+            seed(5)
+        noise()  # normals come in pairs, so each generator now holds a spare one
+        meanwhile()
+        return [noise() for _ in range(700)]
+
+    def check():
+        report = check_normal(sampler, checks=["sanity"], exact=lambda data: {"mu": (noise(), 1)})
+        assert result(report, "sanity").verdict == "pass"
+
+    assert stream(check) == stream(lambda: None)
 
 
 def scribbling(data, draws, rng):

@@ -1,0 +1,33 @@
+"""Keeps the state of numba's generators, for which numba has no public call.
+
+Its state is per thread, but tested code must run on the caller's, to hear Ctrl-C and a debugger.
+"""
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+
+from numba import _helperlib  # type: ignore[attr-defined]
+
+
+class _State(ctypes.Structure):
+    """numba's ``rnd_state_t``. Its own getter leaves out the spare normal draw."""
+
+    _fields_ = (
+        ("index", ctypes.c_int),
+        ("words", ctypes.c_uint * 624),
+        ("has_spare", ctypes.c_int),
+        ("spare", ctypes.c_double),
+    )
+
+
+@contextlib.contextmanager
+def numba_generators_kept() -> Iterator[None]:
+    """Those behind ``np.random`` and ``random`` in compiled code, on this thread."""
+    addresses = _helperlib.rnd_get_np_state_ptr(), _helperlib.rnd_get_py_state_ptr()
+    saved = [ctypes.string_at(address, ctypes.sizeof(_State)) for address in addresses]
+    try:
+        yield
+    finally:
+        for address, state in zip(addresses, saved, strict=True):
+            ctypes.memmove(address, state, len(state))
