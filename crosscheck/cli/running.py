@@ -11,6 +11,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ from crosscheck.settings import DEFAULT_ALPHA, resolve
 if TYPE_CHECKING:
     from crosscheck.runner.plan import Plan
     from crosscheck.runner.subject import SubjectRun
+    from crosscheck.runner.work import Scheduler
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,8 @@ class _Command:
 
             run = Run(Scheduler(placement), announce=True)
             # A resumed run must be refused before any work; a new one overlaps the two.
-            run.check(list(self._plans()) if self.resuming else self._plans(), self._finished)
+            plans = self._plans(run.scheduler)
+            run.check(list(plans) if self.resuming else plans, self._finished)
         except KeyboardInterrupt:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second must not cut the saving short
             # A resumed run that has not begun again would only hide the report that it has.
@@ -178,10 +181,11 @@ class _Command:
             self.journal.discard()
         return status
 
-    def _plans(self) -> Iterator["Plan"]:
+    def _plans(self, scheduler: "Scheduler") -> Iterator["Plan"]:
         from crosscheck.adapters.fingerprint import library_versions, own_source_digest
         from crosscheck.catalog.problems import problem_for
         from crosscheck.catalog.setups import Setup
+        from crosscheck.runner.behaving import require_as_before
         from crosscheck.runner.plan import plan_problem
 
         for position, (name, (target, source)) in enumerate(self.sources.items()):
@@ -198,7 +202,11 @@ class _Command:
                 "settings": repr(plan.settings),
                 "installed libraries": repr((library_versions(), own_source_digest())),
             }
-            if (result := self.journal.enter(name, identity)) is None:
+            result = self.journal.enter(name, identity)
+            if (before := self.journal.behaviour(name)) is not None:
+                require_as_before(plan, scheduler, before)
+            if result is None:
+                plan.note_behaviour = partial(self.journal.note_behaviour, name)
                 yield plan
             else:
                 self.results[name] = result

@@ -55,6 +55,16 @@ class Journal:
                     _file_for(result.name), entry | {"result": storage.subject_to_json(result)}
                 )
 
+    def note_behaviour(self, name: str, behaviour: dict[str, Any]) -> None:
+        with contextlib.suppress(InputError):
+            if isinstance(entry := self._read(_file_for(name)), dict):
+                self._write(_file_for(name), entry | {"behaviour": behaviour})
+
+    def behaviour(self, name: str) -> dict[str, Any] | None:
+        entry = self._read(_file_for(name))
+        noted = entry.get("behaviour") if isinstance(entry, dict) else None
+        return noted if isinstance(noted, dict) else None
+
     def discard(self) -> None:
         """Whatever else has been put in the folder stays."""
         with contextlib.suppress(OSError):

@@ -3,13 +3,14 @@
 import dataclasses
 import hashlib
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from crosscheck.adapters.behaviour import Behaviour
 from crosscheck.adapters.code import Code, named_quantities
 from crosscheck.adapters.misspelling import misspellings, refuse_misspelt
 from crosscheck.adapters.model import PYTENSOR_LOCK, Model, Variable, describe
@@ -43,6 +44,7 @@ class Plan:
     published: dict[str, Printed] | None = None
     standalone: list[str] = field(default_factory=list)
     reversible: list[str] = field(default_factory=list)
+    note_behaviour: Callable[[Behaviour], None] | None = None  # where it is found out
 
     @property
     def trials(self) -> list[Trial]:

@@ -20,6 +20,7 @@ class Placement:
     timeout: float
     workers: LocalWorkers | None
     executor: Any = None
+    contained: bool = False  # whether the user relies on surviving a hang or a crash
 
 
 def place(
@@ -32,15 +33,15 @@ def place(
         raise InputError(f"jobs must be a whole number from 1 to {MOST_JOBS}, not {jobs!r}")
     if timeout is not None and not (isinstance(timeout, numbers.Real) and 0 < float(timeout) < 1e9):
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}")
-    limit = float(timeout or DEFAULT_TIMEOUT)
+    limit, contained = float(timeout or DEFAULT_TIMEOUT), isolated or timeout is not None
     if executor is not None:
         if hasattr(executor, "get_executor"):  # a Dask client
             jobs = jobs or max(1, len(executor.nthreads()))
             executor = executor.get_executor(pure=False)
         if not hasattr(executor, "submit"):
             raise InputError("executor must be a concurrent.futures.Executor or a Dask client")
-        return Placement(jobs or loky.cpu_count(), limit, None, executor)
+        return Placement(jobs or loky.cpu_count(), limit, None, executor, contained)
     jobs = jobs or max(1, loky.cpu_count() // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
-    if jobs == 1 and not isolated and timeout is None:
+    if jobs == 1 and not contained:
         return Placement(1, limit, None)
-    return Placement(jobs, limit, shared_workers(jobs))
+    return Placement(jobs, limit, shared_workers(jobs), None, contained)

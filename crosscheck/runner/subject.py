@@ -32,6 +32,7 @@ from crosscheck.draws import Draws
 from crosscheck.errors import Frozen, NotApplicable, SubjectFault, WorkLost
 from crosscheck.results import CheckResult, Finding, SubjectResult
 from crosscheck.runner.ahead import Ahead
+from crosscheck.runner.behaving import hold_workers_to_original
 from crosscheck.runner.coverage import Coverage, unless_forgotten
 from crosscheck.runner.plan import Plan
 from crosscheck.runner.work import Scheduler, SubjectWork
@@ -177,6 +178,7 @@ class SubjectRun:
 
     def _prepare(self) -> None:
         plan, probe = self.plan, b""
+        hold_workers_to_original(plan, self.work)
         hints = plan.draws.notes if plan.draws is not None else []
         if plan.draws is None:
             trial, hints, probe = self._preflight(plan.trial, self.context)

@@ -21,16 +21,18 @@ import threadpoolctl
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
+from crosscheck.adapters.behaviour import ERRATIC, Behaviour, SeededCalls, differences
 from crosscheck.adapters.code import global_generators_kept
 from crosscheck.adapters.fingerprint import own_source_digest
 from crosscheck.adapters.model import PYTENSOR_LOCK
 from crosscheck.adapters.parcel import forget_edited_modules
-from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
+from crosscheck.errors import InputError, WorkLost
 from crosscheck.reporting.wording import printable
 from crosscheck.runner.cluster import run_pickled
+from crosscheck.runner.copies import Original, behaviour_of_copy
 from crosscheck.runner.rota import Demand, Stage
 from crosscheck.runner.scheduling import Placement
-from crosscheck.runner.workers import POLL_SECONDS, timed_out
+from crosscheck.runner.workers import POLL_SECONDS, CopyDiffers, timed_out
 
 T = TypeVar("T")
 TASKS_AHEAD = 4  # for each worker; more would only hold results in memory
@@ -52,6 +54,7 @@ class Scheduler:
     def __init__(self, placement: Placement) -> None:
         self.jobs, self.timeout = placement.jobs, placement.timeout
         self.workers, self.executor = placement.workers, placement.executor
+        self.contained = placement.contained
         self.stopped = threading.Event()
         self.interrupted = False  # set by the signal handler, where taking a lock is unsafe
         self._staying: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]
@@ -141,16 +144,28 @@ class Scheduler:
         return result if stays or self.executor is None else cloudpickle.loads(result)
 
 
+@dataclass
+class _Whereabouts:
+    """Shared by all views of one subject's work."""
+
+    stays: bool = False  # in this process
+    original: Original | None = None
+
+
 class SubjectWork:
     """One subject's view of the scheduler."""
 
     def __init__(self, scheduler: Scheduler, name: str, in_process: bool) -> None:
         self.scheduler, self.name = scheduler, name
-        self._stays = self._tried = False
+        self._where = _Whereabouts()
         self._started: list[collections.deque[Future[Any]]] = []
         self.demand = Demand()
         if in_process and not scheduler.in_process:
             self._stay("it cannot be pickled")
+
+    @property
+    def _stays(self) -> bool:
+        return self._where.stays
 
     @property
     def has_spare_workers(self) -> bool:
@@ -160,7 +175,7 @@ class SubjectWork:
     def later(self, turn: int) -> "SubjectWork":
         """Another view, after the first call, for a check whose turn has not come."""
         work = SubjectWork(self.scheduler, self.name, in_process=False)
-        work._tried, work.demand.turn = True, turn
+        work._where, work.demand.turn = self._where, turn
         return work
 
     def run(
@@ -179,11 +194,8 @@ class SubjectWork:
         timed = [partial(_timed, task) for task in tasks]
         if scheduler.in_process:
             results: Iterator[tuple[T, float]] = map(scheduler.run_here, timed)
-        elif len(tasks) == 1 and not (self._tried or self._stays):
-            results = self._first_result(timed[0])
         else:
             results = self._results(timed, compiles)
-        self._tried = True
         return self._shown(text, len(tasks), results, foretold)
 
     def abandon(self) -> None:
@@ -194,40 +206,66 @@ class SubjectWork:
         self._started, self.demand = [], Demand()
 
     def _results(self, tasks: Sequence[Callable[[], T]], compiles: Hashable = None) -> Iterator[T]:
-        scheduler, waiting, stays = self.scheduler, iter(tasks), self._stays
+        scheduler, waiting = self.scheduler, iter(tasks)
         stage = Stage(self.demand, len(tasks), compiles)
-        submit = partial(scheduler.submit, stays=stays, stage=stage)
-        ahead = 1 if stays else TASKS_AHEAD * scheduler.jobs
-        running = collections.deque(map(submit, itertools.islice(waiting, ahead)))
+        running: collections.deque[Future[T]] = collections.deque()
+        sent: collections.deque[tuple[Callable[[], T], bool]] = collections.deque()
+
+        def start(count: int) -> None:
+            for task in itertools.islice(waiting, count):
+                stays, original = self._stays, self._where.original
+                guarded = task if stays or original is None else partial(original.guard, task)
+                running.append(scheduler.submit(guarded, stays, stage))
+                sent.append((task, stays))
+
+        start(1 if self._stays else TASKS_AHEAD * scheduler.jobs)
         self._started = [*filter(None, self._started), running]
 
         def results() -> Iterator[T]:
             while running:
-                result = scheduler.wait(running[0], stays)
+                task, stays = sent.popleft()
+                try:
+                    result = scheduler.wait(running[0], stays)
+                except CopyDiffers as refusal:
+                    self._stay(str(refusal))
+                    result = self._here(task)
                 running.popleft()
-                running.extend(map(submit, itertools.islice(waiting, 1)))
+                start(1)
                 yield result
 
         return results()
 
-    def _first_result(self, task: Callable[[], T]) -> Iterator[T]:
-        """A copy of right code can fail: it lacks what its imports did, as in registering a
-        function with numba. So an error at the first call counts only if the original has it too.
-        """
+    def hold_to_original(self, calls: SeededCalls, fails_if_erratic: bool) -> Behaviour:
+        """From now on a worker takes a task only if `calls` give there what they give here."""
+        there = None if self._stays else self.try_in_worker(calls)
+        here = self._here(calls)
+        if there is None or differences(here, there):
+            here = self._here(partial(calls.twice, here))
+        self._where.original = Original(calls, here)
+        erratic = [part for part, outcome in here.items() if outcome == ERRATIC]
+        doomed = fails_if_erratic and not {"the sampler", "the kernel"}.isdisjoint(erratic)
+        if erratic and not (doomed or self.scheduler.contained):
+            self._stay(f"{erratic[0]} {ERRATIC}, so no copy of it can be confirmed")
+        return here
+
+    def try_in_worker(self, calls: SeededCalls) -> Behaviour | None:
+        """Before any call here, so that a hang or a crash is met where it can be survived."""
         try:
-            (result,) = self._results([task])
-        except (WorkLost, InputError, NotApplicable):
+            (there,) = self._results([partial(behaviour_of_copy, calls)])
+        except (WorkLost, InputError):
             raise
         except Exception as error:
-            here = self.scheduler.submit(task, True, Stage(self.demand))
-            result = self.scheduler.wait(here, True)
-            cause = error.reason if isinstance(error, SubjectFault) else repr(error)
-            self._stay(f"its copy fails in a worker ({cause[:120]})")
-        yield result
+            self._stay(f"its copy fails in a worker ({repr(error)[:120]})")
+            return None
+        return there
+
+    def _here(self, task: Callable[[], T]) -> T:
+        return self.scheduler.wait(self.scheduler.submit(task, True, Stage(self.demand)), True)
 
     def _stay(self, why: str) -> None:
-        self._stays = True
-        self.scheduler.say(f"{self.name} runs in this process, with no time-out: {why}")
+        if not self._stays:
+            self._where.stays = True
+            self.scheduler.say(f"{self.name} runs in this process, with no time-out: {why}")
 
     def _workers_for(self, tasks: int) -> int:
         return 1 if self._stays else min(self.scheduler.jobs, tasks or 1)
@@ -271,7 +309,11 @@ def run_task(task: Callable[[], T]) -> T:
 def _run_sent(task: Callable[[], T], origin: _Origin) -> T:
     with PYTENSOR_LOCK:
         _meet(origin)
-        return run_task(task)
+        try:
+            return run_task(task)
+        except CopyDiffers as refusal:
+            refusal.used = _meet.cache_info().currsize > 1
+            raise
 
 
 @cache

@@ -35,6 +35,12 @@ _KILLED_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP")
 _PR_SET_PDEATHSIG = 1
 
 
+class CopyDiffers(Exception):
+    """A worker refuses a task, since the user's code does there what it does not do here."""
+
+    used = False  # whether that worker served an earlier run, which may have left something in it
+
+
 def timed_out(timeout: float) -> WorkLost:
     return WorkLost(f"a task ran past the time-out of {timeout:g} s: it may hang")
 
@@ -77,7 +83,7 @@ class LocalWorkers:
         slot, settle = self._slots[worker], None
         if job.future.set_running_or_notify_cancel():
             try:
-                settle = partial(job.future.set_result, self._run(slot, job))
+                settle = partial(job.future.set_result, self._run_afresh_if_stale(worker, job))
             except BaseException as error:
                 settle = partial(job.future.set_exception, error)
         # The worker is free before the result is known, so that it gets the task that follows.
@@ -88,6 +94,18 @@ class LocalWorkers:
         if settle is not None:
             settle()
         self._dispatch()
+
+    def _run_afresh_if_stale(self, worker: int, job: Job) -> Any:
+        slot = self._slots[worker]
+        try:
+            return self._run(slot, job)
+        except CopyDiffers as refusal:
+            if not refusal.used:
+                raise
+        slot.kill()
+        with self._lock:
+            self._rota.forget(worker)
+        return self._run(slot, job)
 
     def _run(self, slot: "_Slot", job: Job) -> Any:
         timeout, demand = job.timeout, job.stage.demand

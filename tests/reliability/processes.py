@@ -34,7 +34,8 @@ def sampler(data, draws, rng):
     import late
 
     precision = PRIOR_PRECISION + data["y"].size
-    return {"mu": late.SHIFT + rng.normal(data["y"].sum() / precision, precision**-0.5, draws)}
+    shift = late.SHIFT + float(os.environ.get("HIDDEN_SHIFT", 0))
+    return {"mu": shift + rng.normal(data["y"].sum() / precision, precision**-0.5, draws)}
 
 
 def on_simulated_data(name, mishap):
@@ -61,7 +62,8 @@ def hang():
 
 
 def counted(data, draws, rng):
-    (HERE / "called").touch()
+    if draws != 257:  # a resumed run makes the first call again, to see that nothing has changed
+        (HERE / "called").touch()
     return sampler(data, draws, rng)
 
 

@@ -62,7 +62,7 @@ def test_ctrl_c_saves_what_finished_and_resume_completes_it(folder, unbroken):
     assert resume(folder) == unbroken
 
 
-def test_resume_after_kill_refuses_changes_then_completes(folder, unbroken):
+def test_resume_after_kill_refuses_changes_then_completes(folder, unbroken, monkeypatch):
     with begin_stalling(folder) as process:
         stall_after_the_first_subject(process)
         process.popen.kill()
@@ -81,6 +81,10 @@ def test_resume_after_kill_refuses_changes_then_completes(folder, unbroken):
         status, output = run(folder, "--resume", "out", "--jobs", 1)
         assert status == 2 and cause in output, name
         (folder / name).write_text(original)
+    with monkeypatch.context() as patch:  # like a rebuilt library, it is in no Python file
+        patch.setenv("HIDDEN_SHIFT", "0.01")
+        status, output = run(folder, "--resume", "out", "--jobs", 1)
+    assert status == 2 and "the behaviour of sound changed, in the sampler" in output
     assert resume(folder) == unbroken
 
 

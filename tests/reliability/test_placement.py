@@ -168,7 +168,8 @@ def test_workers_follow_the_environment_and_survive_an_idle_death(problems, monk
     monkeypatch.setenv("SAMPLER_SHIFT", "1")
     assert verdict() == "fail"
     monkeypatch.delenv("SAMPLER_SHIFT")
-    worker = int(next(problems.HERE.glob("worker-*")).name.partition("-")[2])
+    callers = {int(mark.name.partition("-")[2]) for mark in problems.HERE.glob("worker-*")}
+    worker = min(callers - {os.getpid()})
     os.kill(worker, signal.SIGKILL)
     until(lambda: not psutil.pid_exists(worker))
     assert verdict() == "pass"

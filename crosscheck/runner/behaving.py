@@ -1,0 +1,43 @@
+"""Asks whether a subject's code behaves the same in a worker, and in a resumed run."""
+
+from crosscheck.adapters.behaviour import Behaviour, SeededCalls
+from crosscheck.adapters.preflight import PROBE_DRAWS
+from crosscheck.errors import InputError, WorkLost
+from crosscheck.runner.plan import Plan
+from crosscheck.runner.work import Scheduler, SubjectWork
+
+OF_A_KERNEL = ("invariance", "two_sample", "rank")
+
+
+def hold_workers_to_original(plan: Plan, work: SubjectWork) -> None:
+    if not work.scheduler.in_process and (calls := _seeded_calls(plan)):
+        behaviour = work.hold_to_original(calls, "sanity" in plan.settings.checks)
+        if plan.note_behaviour is not None:
+            plan.note_behaviour(behaviour)
+
+
+def require_as_before(plan: Plan, scheduler: Scheduler, before: Behaviour) -> None:
+    """For the main thread."""
+    if (calls := _seeded_calls(plan)) is None:
+        return
+    name = plan.trial.name
+    try:
+        if all(trial.parcel.travels for trial in plan.trials):
+            SubjectWork(scheduler, name, in_process=False).try_in_worker(calls)
+    except WorkLost as lost:
+        raise InputError(f"cannot resume: at the first call of {name}, {lost.reason}") from None
+    if parts := scheduler.run_here(lambda: calls.differences_from(before, calls())):
+        raise InputError(
+            f"cannot resume: the behaviour of {name} changed, in {parts[0]}; start a new run"
+        )
+
+
+def _seeded_calls(plan: Plan) -> SeededCalls | None:
+    """None for a built-in problem, whose code the digest of this package covers."""
+    if plan.draws is not None:
+        draws = {name: values[0, :PROBE_DRAWS] for name, values in plan.draws.items()}
+        return SeededCalls(plan.trial, None, False, draws)
+    if all(trial.code.is_ours and trial.target.portable for trial in plan.trials):
+        return None
+    steps = any(check in OF_A_KERNEL for check in plan.settings.checks)
+    return SeededCalls(plan.trial, plan.calibration, steps)
