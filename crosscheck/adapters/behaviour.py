@@ -48,12 +48,17 @@ class SeededCalls:
                 behaviour[part] = type(error.__cause__ or error).__name__
         return behaviour
 
-    def twice(self, first: Behaviour) -> Behaviour:
+    def beside(self, other: Behaviour | None) -> Behaviour:
+        """The calls are made again only where that may explain a difference from `other`."""
+        found = self()
+        return self._twice(found) if other is None or differences(found, other) else found
+
+    def _twice(self, first: Behaviour) -> Behaviour:
         """`first`, with the parts marked that do not repeat."""
         return first | dict.fromkeys(differences(first, self()), ERRATIC)
 
     def differences_from(self, expected: Behaviour, found: Behaviour) -> list[str]:
-        return differences(expected, self.twice(found) if ERRATIC in expected.values() else found)
+        return differences(expected, self._twice(found) if ERRATIC in expected.values() else found)
 
     def _parts(self) -> Iterator[tuple[str, Callable[[np.random.Generator], Arrays]]]:
         for prefix, trial in (("the", self.trial), ("the calibration's", self.calibration)):

@@ -7,7 +7,10 @@ import contextlib
 import ctypes
 from collections.abc import Iterator
 
-from numba import _helperlib  # type: ignore[attr-defined]
+from numba._helperlib import (  # type: ignore[attr-defined]
+    rnd_get_np_state_ptr,
+    rnd_get_py_state_ptr,
+)
 
 
 class _State(ctypes.Structure):
@@ -24,7 +27,7 @@ class _State(ctypes.Structure):
 @contextlib.contextmanager
 def numba_generators_kept() -> Iterator[None]:
     """Those behind ``np.random`` and ``random`` in compiled code, on this thread."""
-    addresses = _helperlib.rnd_get_np_state_ptr(), _helperlib.rnd_get_py_state_ptr()
+    addresses = rnd_get_np_state_ptr(), rnd_get_py_state_ptr()
     saved = [ctypes.string_at(address, ctypes.sizeof(_State)) for address in addresses]
     try:
         yield

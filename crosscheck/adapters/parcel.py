@@ -13,7 +13,7 @@ import time
 import types
 import uuid
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -119,6 +119,17 @@ def forget_edited_modules() -> None:
         for name in files.keys() - {"__main__", "__mp_main__"}:
             del sys.modules[name]
     importlib.invalidate_caches()
+
+
+@contextlib.contextmanager
+def imports_undone() -> Iterator[None]:
+    """Of the user's modules, so that the next import reads their files again."""
+    before = set(sys.modules)
+    try:
+        yield
+    finally:
+        for name in {module.__name__ for module in _users_modules()} - before:
+            del sys.modules[name]
 
 
 def users_files() -> set[Path]:

@@ -21,7 +21,7 @@ import threadpoolctl
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from crosscheck.adapters.behaviour import ERRATIC, Behaviour, SeededCalls, differences
+from crosscheck.adapters.behaviour import ERRATIC, Behaviour, SeededCalls
 from crosscheck.adapters.code import global_generators_kept
 from crosscheck.adapters.fingerprint import own_source_digest
 from crosscheck.adapters.model import PYTENSOR_LOCK
@@ -30,12 +30,14 @@ from crosscheck.errors import InputError, WorkLost
 from crosscheck.reporting.wording import printable
 from crosscheck.runner.cluster import run_pickled
 from crosscheck.runner.copies import Original, behaviour_of_copy
+from crosscheck.runner.forking import without_trace
 from crosscheck.runner.rota import Demand, Stage
 from crosscheck.runner.scheduling import Placement
 from crosscheck.runner.workers import POLL_SECONDS, CopyDiffers, timed_out
 
 T = TypeVar("T")
 TASKS_AHEAD = 4  # for each worker; more would only hold results in memory
+LEAST_PATIENCE = 10  # seconds, with a fork of this process
 LONG_WAIT = 20  # seconds, from which a forecast is printed even where there is no terminal
 
 
@@ -237,10 +239,11 @@ class SubjectWork:
 
     def hold_to_original(self, calls: SeededCalls, fails_if_erratic: bool) -> Behaviour:
         """From now on a worker takes a task only if `calls` give there what they give here."""
+        began = time.monotonic()
         there = None if self._stays else self.try_in_worker(calls)
-        here = self._here(calls)
-        if there is None or differences(here, there):
-            here = self._here(partial(calls.twice, here))
+        patience = LEAST_PATIENCE + 3 * (time.monotonic() - began)
+        call = partial(calls.beside, there)
+        here = self._here(call if self._stays else partial(without_trace, call, patience))
         self._where.original = Original(calls, here)
         erratic = [part for part, outcome in here.items() if outcome == ERRATIC]
         doomed = fails_if_erratic and not {"the sampler", "the kernel"}.isdisjoint(erratic)

@@ -158,7 +158,7 @@ class _Slot:
             if self._retired:
                 raise WorkLost("interrupted")
             self._pool = self._pool or loky.ProcessPoolExecutor(
-                1, initializer=_prepare, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
+                1, initializer=end_with_parent, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
             )
             # At first, while the parent is busy with its own imports.
             return self._pool, self._pool.submit(import_for_good, "crosscheck.checks.reference")
@@ -210,7 +210,7 @@ def _block_interrupts() -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
-def _prepare(parent: int) -> None:
+def end_with_parent(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     if sys.platform == "linux":  # the thread below cannot run while compiled code holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -4,6 +4,7 @@ import importlib
 import multiprocessing
 import os
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pandas.testing import assert_frame_equal
 from toys import draws_of, normal_model, normal_sampler, posterior, result
 
 import crosscheck as cc
+from crosscheck.runner.forking import without_trace
 from crosscheck.runner.workers import close_shared_workers
 
 pytestmark = pytest.mark.pymc
@@ -114,23 +116,18 @@ def test_a_patch_that_no_worker_can_see_is_judged(
     assert spread.verdict == "fail" or part in ("quantities", "model")
 
 
-def test_one_stale_worker_among_fresh_ones_is_replaced(tuning, options, tmp_path, capsys):
+def test_one_stale_worker_among_fresh_ones_is_replaced(tuning, options, capsys):
     def check(subject, jobs, checks):
         return cc.check_sampler(subject, normal_model(), jobs=jobs, checks=checks, **options)
 
-    def only_the_first_worker_reads(data, draws, rng):
-        if not any(tmp_path.iterdir()):
-            (tmp_path / "read").touch()
-            shift()
-        return RIGHT(data, draws, rng)
-
     close_shared_workers()
+    tuning.table.cache_clear()
     table = Path(tuning.__file__).with_name("table.txt")
-    check(only_the_first_worker_reads, 2, ["sanity"])
+    # Its tasks come one at a time, so only one worker reads the table; this process must not.
+    cc.check_sampler(sampler, normal_model(), jobs=2, checks=["rank"], **options)
     capsys.readouterr()
     try:
         table.write_text("0.5")
-        tuning.table.cache_clear()
         spread, alone = (check(sampler, jobs, ["agreement", "sbc"]) for jobs in (2, 1))
     finally:
         table.write_text("0")
@@ -140,14 +137,16 @@ def test_one_stale_worker_among_fresh_ones_is_replaced(tuning, options, tmp_path
     assert_frame_equal(spread.findings, alone.findings, check_exact=True)
 
 
-def test_other_last_bits_cost_no_worker(executor, options, capsys):
-    here = os.getpid()
-
-    def rounding(data, draws, rng):
-        return {"mu": RIGHT(data, draws, rng)["mu"] * (1 + 1e-14 * (os.getpid() != here))}
-
-    report = cc.check_sampler(rounding, normal_model(), executor=executor, **options)
+def test_other_last_bits_cost_no_worker(tuning, executor, options, monkeypatch, capsys):
+    monkeypatch.setattr(tuning, "SHIFT", 1e-14)
+    report = cc.check_sampler(sampler, normal_model(), executor=executor, **options)
     assert report.verdict == "pass" and "runs in this process" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("mishap", [lambda: os._exit(1), threading.Event().wait])
+def test_code_that_cannot_run_in_a_fork_is_called_here(mishap):
+    here = os.getpid()
+    assert without_trace(lambda: "here" if os.getpid() == here else mishap(), 0.2) == "here"
 
 
 def test_a_sampler_that_ignores_its_seed(tuning, executor, options, monkeypatch, capsys):

@@ -169,7 +169,7 @@ def test_workers_follow_the_environment_and_survive_an_idle_death(problems, monk
     assert verdict() == "fail"
     monkeypatch.delenv("SAMPLER_SHIFT")
     callers = {int(mark.name.partition("-")[2]) for mark in problems.HERE.glob("worker-*")}
-    worker = min(callers - {os.getpid()})
+    worker = min(filter(psutil.pid_exists, callers - {os.getpid()}))
     os.kill(worker, signal.SIGKILL)
     until(lambda: not psutil.pid_exists(worker))
     assert verdict() == "pass"
