@@ -16,6 +16,7 @@ from pandas.testing import assert_frame_equal
 from toys import draws_of, normal_model, normal_sampler, posterior, result
 
 import crosscheck as cc
+from crosscheck.adapters.code import Code
 from crosscheck.runner.forking import without_trace
 from crosscheck.runner.workers import close_shared_workers
 
@@ -161,3 +162,10 @@ def test_a_sampler_that_ignores_its_seed(tuning, executor, options, monkeypatch,
     assert "runs in this process" not in capsys.readouterr().err
     monkeypatch.setattr(tuning, "SHIFT", 5.0)
     assert check(["agreement"]).verdict == "fail"
+
+
+@pytest.mark.parametrize("name", ["normal-known", "pumps-gibbs", "rugby"])
+def test_only_a_problem_that_is_all_built_in_is_spared_the_calls(name):
+    problem = cc.builtin(name)
+    assert Code.of(problem).is_ours and Code.of(problem.calibration).is_ours
+    assert not Code.of(problem, {"own": lambda params, data: 0}).is_ours
