@@ -74,13 +74,13 @@ def test_a_full_disk_loses_neither_the_verdict_nor_an_earlier_report(folder, unb
     (folder / "out/report.html").write_text("earlier")
     (folder / "full").touch()
     names = targets("sound", "stalling")
-    status, output = run(folder, *names, *QUICK, "--jobs", 1, "--out", "out")
+    status, output = run(folder, *names, *QUICK, "--jobs", 1, "--out", "out", "--force")
     assert status == 2 and "No space left on device" in output
     assert "2 inconclusive" in output and "--resume out" in output
     assert sorted(os.listdir(folder / "out")) == ["progress", "report.html"]
     assert (folder / "out/report.html").read_text() == "earlier"
     (folder / "full").unlink()
-    run(folder, "--resume", "out", "--jobs", 1)
+    run(folder, "--resume", "out", "--jobs", 1, "--force")
     assert findings(folder / "out") == unbroken
 
 
