@@ -6,6 +6,7 @@ multinomial samples from those. Noise in the measured gaps, and treating the qua
 independent, both flatter the two-sample test.
 """
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -34,7 +35,7 @@ def predict(fault: str, sample: int, alpha: float) -> Row:
     `two_sample` check looks at the scores too.
     """
     trial = plan_problem(planted(fault), {}).trials[-1]
-    trial = trial.sharing(*preflight(trial, None)[0])
+    trial = dataclasses.replace(trial, **preflight(trial, None)[0])
     probe, rng = Probe.from_pilot(trial, "gaps"), trial.rng("gaps")
     halves = [_measure(trial, probe, sample // 2, rng) for _ in range(2)]
     labels = probe.labels[: len(probe.labels) // 2]

@@ -55,6 +55,13 @@ class CheckResult:
     findings: list[Finding] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
 
+    def withhold(self, reason: str) -> None:
+        """Makes it inconclusive, since its evidence does not show what it seems to."""
+        self.verdict, self.reason, self.resolution = "inconclusive", reason, None
+        for finding in self.findings:
+            if finding.verdict in ("pass", "fail"):
+                finding.verdict = "inconclusive"
+
 
 @dataclass
 class Estimate:

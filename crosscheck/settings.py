@@ -29,7 +29,7 @@ PROFILES: dict[str, dict[str, Any]] = {
     "quick": {"resolution": 0.1, "sbc_replicates": 200, "kernel_replicates": 40_000},
     "nightly": {"resolution": 0.02, "sbc_replicates": 1_000, "kernel_replicates": 400_000},
 }
-DEFAULT_ALPHA = 0.001
+DEFAULT_ALPHA, MOST_ALPHA = 0.001, 0.5
 SD_RESOLUTION = 0.7  # relative change in an sd, for each posterior sd of resolution in a mean
 DRAWS_AT_TENTH_OF_SD = 4_000_000  # the default budget; it grows as 1 / resolution**2
 DRAWS_LIMIT = 10**10
@@ -93,7 +93,7 @@ def resolve(*layers: Mapping[str, Any], default_checks: Sequence[str] = DEFAULT_
     budget = default_budget(min(resolution, exact_resolution))
     return Settings(
         seed=whole("seed", 0, 0, 2**128),
-        alpha=_fraction("alpha", given.get("alpha", DEFAULT_ALPHA), 0.5),
+        alpha=_fraction("alpha", given.get("alpha", DEFAULT_ALPHA), MOST_ALPHA),
         profile=profile,
         resolution=resolution,
         exact_resolution=exact_resolution,

@@ -22,8 +22,8 @@ MOST_IMPLIED = 200  # elements
 
 def preflight(
     trial: Trial, wanted: Sequence[str] | None
-) -> tuple[tuple[tuple[str, ...], ...], list[str], bytes]:
-    """The shared, judged and implied variables, hints about slips, and the probe's draws."""
+) -> tuple[dict[str, Any], list[str], bytes]:
+    """The fields of the trial that the call settles, hints about slips, and the probe's draws."""
     data, rng = trial.target.data, np.random.default_rng(0)
     given = own_copy(data)
     if trial.code.sampler is None:
@@ -56,8 +56,10 @@ def preflight(
     trial = choose_variables(trial, shared, wanted)
     if all(np.isfinite(values).all() for values in draws.values()):
         user_quantities(trial, {name: values[:1] for name, values in draws.items()})
+    if trial.code.sampler is not None:  # it may read what another program printed
+        trial = trial.with_digits_of(draws)
     return (
-        (trial.shared, trial.judged, trial.implied),
+        {name: getattr(trial, name) for name in ("shared", "judged", "implied", "digits")},
         hints,
         b"".join(values.tobytes() for values in draws.values()),
     )

@@ -1,5 +1,6 @@
 """The functions of a batch of draws that the checks compare."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -11,7 +12,9 @@ from crosscheck.errors import InputError, SubjectFault
 from crosscheck.problem import Quantity
 
 LOG_LIKELIHOOD, LOG_PRIOR = "log-likelihood", "log-prior"
-SUPPORT_TOLERANCE = 1e-4  # relative; files round to six digits, and then no sum is exactly zero
+SUPPORT_TOLERANCE = 1e-4  # relative, beside any rounding to digits: no sum is exactly zero
+NUDGES = (1e-12, 1e-6, 1e-3, 1.0)  # shares of the way to a point inside the support
+WIDER_MODE = 5  # log density, for each parameter, by which a wide mode may lie below a narrow one
 
 
 def as_matrix(values: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
@@ -39,6 +42,12 @@ def observed_part(trial: Trial, data: Arrays | None) -> Arrays | None:
     return None if data is None else {name: data[name] for name in trial.target.observed}
 
 
+def observed_like(trial: Trial, data: Arrays | None) -> Arrays | None:
+    """As `observed_part`, but None for augmented data, whose shapes the model cannot take."""
+    part = observed_part(trial, data) or {}
+    return part if all(x.shape[1:] == trial.target.data[n].shape for n, x in part.items()) else None
+
+
 def parameters(trial: Trial, draws: Arrays, data: Arrays | None = None) -> Arrays:
     """The judged variables. Here and below, `data` has a row a draw; None is the model's own."""
     if absent := [name for name in trial.judged if name not in draws]:
@@ -51,7 +60,7 @@ def user_quantities(trial: Trial, draws: Arrays, data: Arrays | None = None) -> 
         return {}
     count = length_of(draws)
     if trial.model is not None:
-        draws = with_deterministics(trial.model, typed(trial, draws))
+        draws = with_deterministics(trial.model, typed(trial, draws), observed_like(trial, data))
         data = data or trial.model.data_with({}, count)
     return apply_quantities(trial.code.quantities, draws, data or {})
 
@@ -130,24 +139,42 @@ def require_support(
     )
     if not doubtful.any():
         return
-    # A draw may round onto the boundary, as Gamma(0.01) does to 0: move it a hair inside.
+    # A draw may round onto the boundary, as Gamma(0.01) does to 0, or past it by its last digit.
     inside = graphs.constrain({name: value[None] for name, value in graphs.start.items()})
     free = {name: values[doubtful] for name, values in free.items()}
-    nudged = {
-        name: x if trial.variables[name].discrete else x + 1e-12 * (inside[name] - x)
-        for name, x in free.items()
-    }
-    unconstrained = graphs.unconstrain(nudged)
-    for name, off in off_support(trial, nudged, unconstrained).items():
-        if off.any():
-            value = np.array2string(free[name][off.argmax()], precision=4, threshold=8)
+    for nudge in NUDGES if trial.digits else NUDGES[:1]:
+        nudged = {}
+        for name, x in free.items():
+            most = np.maximum(last_digit(trial, name, x), NUDGES[0] * np.abs(inside[name] - x))
+            step = np.clip(nudge * (inside[name] - x), -most, most)
+            nudged[name] = x if trial.variables[name].discrete else x + step
+        unconstrained = graphs.unconstrain(nudged)
+        off = off_support(trial, nudged, unconstrained)
+        left = np.any(list(off.values()), 0) | ~(graphs.log_density(unconstrained) > -np.inf)
+        if not left.any():
+            return
+        free = {name: values[left] for name, values in free.items()}
+        off = {name: values[left] for name, values in off.items()}
+    for name, wrong in off.items():
+        if wrong.any():
+            value = np.array2string(free[name][wrong.argmax()], precision=4, threshold=8)
             raise SubjectFault(f"{name} = {' '.join(value.split())} is outside its support", name)
-    if (impossible := ~(graphs.log_density(unconstrained) > -np.inf)).any():
-        point = [f"{n} = {x[impossible.argmax()]:.4g}" for n, x in free.items() if x.ndim == 1]
-        raise SubjectFault(
-            "some draws lie outside the support, where the model's density is zero"
-            + (f", such as {', '.join(point[:6])}" if point else "")
-        )
+    point = [f"{name} = {x[0]:.4g}" for name, x in free.items() if x.ndim == 1]
+    raise SubjectFault(
+        "some draws lie outside the support, where the model's density is zero"
+        + (f", such as {', '.join(point[:6])}" if point else "")
+    )
+
+
+def last_digit(trial: Trial, name: str, values: np.ndarray) -> np.ndarray:
+    """The unit to which each value was rounded, or 0."""
+    steps = (digits.step(values) for rounded, digits in trial.digits if rounded == name)
+    return functools.reduce(np.maximum, steps, np.zeros(values.shape))
+
+
+def plausible(densities: np.ndarray, typical: np.ndarray, parameters: int) -> np.ndarray:
+    """Whether points of these log densities could lie in another mode than the typical ones."""
+    return densities > np.nanmin(typical) - WIDER_MODE * (parameters + 2)
 
 
 def off_support(trial: Trial, free: Arrays, unconstrained: Arrays) -> Arrays:
@@ -155,9 +182,12 @@ def off_support(trial: Trial, free: Arrays, unconstrained: Arrays) -> Arrays:
     returned, rows = trial.target.graphs.constrain(unconstrained), length_of(free)
     off, spoilt = {}, np.zeros(rows, bool)
     for name, values in free.items():
+        rounding = last_digit(trial, name, values).reshape(rows, -1) if trial.digits else None
         values, back = values.reshape(rows, -1), returned[name].reshape(rows, -1)
         allowed = 0 if trial.variables[name].discrete else SUPPORT_TOLERANCE
         limit = allowed * np.abs(values).max(axis=1, initial=0, keepdims=True)
+        if allowed and rounding is not None:
+            limit = limit + rounding.sum(axis=1, keepdims=True)
         with np.errstate(invalid="ignore"):
             wrong = ~(np.abs(back - values) <= limit + (allowed and 1e-12)).all(axis=1)
         off[name], spoilt = wrong & ~spoilt, spoilt | wrong  # a child inherits its parent's NaN

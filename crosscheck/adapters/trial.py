@@ -21,6 +21,7 @@ from crosscheck.adapters.parcel import Parcel
 from crosscheck.draws import Arrays, element_labels
 from crosscheck.errors import InputError, SubjectFault
 from crosscheck.seeds import stream
+from crosscheck.stats.digits import Digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Trial:
 
     implied: tuple[str, ...] = ()  # other Deterministics: tested, but a pass need not resolve them
     starts: Arrays | None = None  # for a kernel that cannot leave a cold start on the model's data
+    digits: tuple[tuple[str, Digits], ...] = ()  # of the variables that either side has rounded
 
     @property
     def code(self) -> Code:
@@ -71,11 +73,16 @@ class Trial:
     ) -> "Trial":
         return dataclasses.replace(self, shared=shared, judged=judged, implied=implied)
 
+    def with_digits_of(self, draws: Arrays) -> "Trial":
+        """Which also allows for the rounding of these (draw, ...)."""
+        continuous = {n for n, each in self.variables.items() if each.free and not each.discrete}
+        found = ((name, Digits.of(values, name in continuous)) for name, values in draws.items())
+        more = tuple((name, digits) for name, digits in found if digits is not None)
+        return dataclasses.replace(self, digits=self.digits + more)
+
     def call(self, data: Arrays, draws: int, rng: np.random.Generator, given: Arrays) -> Any:
         """What the sampler returns for `given`, its own copy of `data`; or a kernel's chain."""
-        code, case = self.code, Case(data, entropy_of(rng), draws)
-        if code.sampler is None:
-            case.state = self._start(data, stream(case.entropy, "start"))
+        code, case = self.code, self.with_start(Case(data, entropy_of(rng), draws))
         seed_global_generators(rng)
         try:
             if code.sampler is not None:
@@ -87,6 +94,12 @@ class Trial:
             raise fault_from(
                 error, "the sampler" if code.sampler else "the kernel", case
             ) from error
+
+    def with_start(self, case: Case) -> Case:
+        """The call of a chain, with the state from which a kernel starts it."""
+        if self.code.sampler is None:
+            case.state = self._start(case.data, stream(case.entropy, "start"))
+        return case
 
     def _start(self, data: Arrays, rng: np.random.Generator) -> Arrays:
         if self.starts is None or data is not self.target.data:

@@ -1,13 +1,17 @@
 """One comparison of the subject's marginals with another side's, followed from round to round."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from crosscheck.checks.context import finite
-from crosscheck.checks.summaries import Layout, Summary
+from crosscheck.checks.layout import Layout
+from crosscheck.checks.rare_states import CommonGround, common_ground
+from crosscheck.checks.summaries import Summary
 from crosscheck.results import Finding, Verdict
-from crosscheck.settings import SD_RESOLUTION
+from crosscheck.settings import MOST_ALPHA, SD_RESOLUTION
 from crosscheck.stats.contrast import Contrast, Evidence
 from crosscheck.stats.estimates import (
     IQR,
@@ -34,6 +38,21 @@ class Round:
     measures: Measures
     trusted: bool  # whether the chains mix well enough for their errors to mean anything
 
+    @cached_property
+    def common(self) -> CommonGround | None:
+        if self.reference is None or not self.trusted:
+            return None
+        return common_ground(self.layout, self.subject, self.reference)
+
+    def on_common_ground(
+        self, whole: Contrast, estimates: Callable[[Summary], Estimates]
+    ) -> list[Contrast]:
+        """The contrast that must bear out a conviction, if a side seldom enters some region."""
+        if whole.p_value.min() * whole.count > MOST_ALPHA or self.common is None:
+            return []
+        ours, theirs = estimates(self.common.subject), estimates(self.common.reference)
+        return [Contrast.between(ours, theirs, whole.tested)]
+
 
 class Comparison:
     def __init__(self, evidence: Evidence, resolution: float) -> None:
@@ -49,7 +68,10 @@ class Comparison:
             self._tempering = np.fmin(1, MOST_PLANNED_SPREAD * second.spread / first.spread)
         self._tempering[SD] = np.where(second.spread[SD] > 0, self._tempering[SD], 1)
         self.contrast = Contrast.between(first, second, round.measures.usable)
-        self.evidence.update(self.contrast, trusted=round.trusted)
+        also = []
+        if first is round.subject.values:
+            also = round.on_common_ground(self.contrast, lambda side: side.values)
+        self.evidence.update(self.contrast, *also, trusted=round.trusted)
 
     @property
     def required(self) -> np.ndarray:
@@ -69,6 +91,8 @@ class Comparison:
         assert self.contrast is not None
         with np.errstate(all="ignore"):
             reach = self.evidence.detectable(self.contrast) * np.abs(self.round.measures.to_sds)
+            reach *= np.sqrt(1 + self.round.layout.blur)  # rounding widens the sd, and dulls it
+            reach[[SD, IQR]] *= np.sqrt(1 + self.round.layout.blur)
             reach[[SD, IQR]] = np.expm1(reach[[SD, IQR]]) / SD_RESOLUTION
         return np.where(self.required & self.contrast.tested, np.nan_to_num(reach, nan=np.inf), 0)
 

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from crosscheck.adapters.code import Case
 from crosscheck.adapters.trial import Trial
 from crosscheck.settings import Settings
 
@@ -32,6 +33,7 @@ class Context:
     trial: Trial
     settings: Settings
     work: Work
+    saved: Callable[[Case | None, str], str]  # saves a check's case, and says where in a sentence
     cache: Path | None = None
 
     def one(self, label: str, task: Callable[[], T]) -> T:

@@ -36,7 +36,7 @@ def judge_convergence(round: Round, advice: str) -> CheckResult:
         for i, label in enumerate(round.layout.labels[: round.layout.own])
     ]
     worst = findings[int(np.lexsort((np.nan_to_num(r_hat), poor))[-1])]
-    kept = subject.kept.shape[0] * subject.kept.shape[1]
+    kept = subject.diagnosed[..., 0].size
     precision = f"on {kept:,} of {subject.draws:,} draws"
     reason = f"worst is {worst.quantity}: {worst.reason}"
     if diverges := subject.divergences > MOST_DIVERGENCES * subject.draws:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 
 from crosscheck.adapters.quantities import LOG_LIKELIHOOD, LOG_PRIOR
+from crosscheck.checks.layout import SPREAD, SUM
 from crosscheck.results import Finding
 
 MOST_NAMED = 3
@@ -21,6 +22,7 @@ CAUSES = {
     ),
     "tails": "a wrong family, a bound that clips, a warm-up left in, or rows never filled",
     "dependence": "a marginal used as a conditional, or a block that conditions on stale values",
+    "gaps": "moves that cannot reach every state, or a bound that clips",
     "kernel": (
         "a step size that depends on the state with no Hastings term, a missing Jacobian, a stale "
         "cached density, or a conditional with a wrong term"
@@ -35,8 +37,10 @@ CAUSES = {
 
 def pattern_of(finding: Finding, listed: Collection[tuple[str, str]]) -> str:
     """Where there is a mean and an sd to speak of place and width, quantiles speak of shape."""
-    if finding.statistic == "dependence":
+    if finding.statistic in ("dependence", "direction"):
         return "dependence"
+    if finding.statistic == "gaps":
+        return "gaps"
     if (finding.quantity, _STANDS_IN_FOR.get(finding.statistic)) in listed:
         return "tails"
     if finding.statistic == "IQR" and finding.estimate is not None and finding.reference:
@@ -83,12 +87,17 @@ def diagnose(findings: Sequence[Finding], against: str) -> str:
     listed = {(finding.quantity, finding.statistic) for finding in findings}
     patterns = {id(finding): pattern_of(finding, listed) for finding in failed}
     for finding in failed:
-        finding.reason = in_words(finding, patterns[id(finding)], against)
+        finding.reason = finding.reason or in_words(finding, patterns[id(finding)], against)
 
-    def precedence(finding: Finding) -> tuple[bool, bool, float]:
+    def precedence(finding: Finding) -> tuple[int, bool, float]:
         """A wrong mean or sd explains the other failures, and so comes first."""
-        joint = finding.quantity in (LOG_LIKELIHOOD, LOG_PRIOR)
-        secondary = patterns[id(finding)] in ("tails", "dependence")
+        direction = finding.statistic == "direction"
+        joint = max(
+            direction or SUM in finding.quantity or SPREAD in finding.quantity,
+            2 * (finding.statistic == "gaps"),
+            3 * (finding.quantity in (LOG_LIKELIHOOD, LOG_PRIOR)),
+        )
+        secondary = patterns[id(finding)] in ("tails", "dependence") and not direction
         return joint, secondary, -abs(finding.difference or 0) / (finding.error or 1e-300)
 
     ranked = sorted(failed, key=precedence)

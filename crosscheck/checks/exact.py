@@ -15,7 +15,7 @@ from crosscheck.checks.comparison import (
 )
 from crosscheck.checks.context import finite
 from crosscheck.checks.diagnosis import diagnose
-from crosscheck.checks.summaries import Layout
+from crosscheck.checks.layout import COARSEST_BLUR, Layout
 from crosscheck.errors import InputError, NotApplicable
 from crosscheck.problem import Exact
 from crosscheck.results import CheckResult, Verdict
@@ -23,6 +23,7 @@ from crosscheck.stats.contrast import Evidence
 from crosscheck.stats.estimates import Estimates, known
 
 FORMS = "a frozen SciPy distribution, (mean, sd), {'mean': ..., 'sd': ...} or crosscheck.Exact"
+SHEPPARD_BLUR = 0.15
 
 
 def read_exact(given: Any, trial: Trial) -> dict[str, Exact]:
@@ -76,6 +77,9 @@ def exact_estimates(answers: Mapping[str, Exact], trial: Trial, layout: Layout) 
                 below[:, columns] = np.reshape(probabilities, (len(cuts), -1))
     if np.isnan(mean).all() and np.isnan(below).all():
         raise NotApplicable("no judged variable has an exact value")
+    # Sheppard's (1898) correction, which holds up to a last digit of about 1.3 sds
+    sd *= np.where(layout.blur < SHEPPARD_BLUR, np.sqrt(1 + layout.blur), np.nan)
+    mean[layout.blur > COARSEST_BLUR / 2] = np.nan
     return known(grid, np.where(np.isfinite(mean), mean, np.nan), sd, below)
 
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from crosscheck.adapters.fitting import Fit, Tuning, fit, suits_nuts
 from crosscheck.adapters.kernel import row
-from crosscheck.adapters.quantities import length_of
+from crosscheck.adapters.quantities import as_matrix, length_of, plausible
 from crosscheck.adapters.simulation import require_usable_prior, simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
+from crosscheck.checks.layout import Layout
 from crosscheck.checks.sources import (
     BATCHES,
     KEPT_CHAINS,
@@ -26,7 +27,7 @@ from crosscheck.checks.sources import (
     kept_draws,
     require_sound,
 )
-from crosscheck.checks.summaries import Layout, Reduction, Summary, summarise
+from crosscheck.checks.summaries import Reduction, Summary, summarise
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, NotApplicable, SubjectFault, WorkLost
 from crosscheck.seeds import stream
@@ -38,7 +39,7 @@ CHAIN_AT_TENTH_OF_SD, PILOT_CHAIN, SCOUT_CHAIN = 8_192, 1_024, 200
 MOST_VALUES_A_CHAIN = 4_000_000
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 COSTLY_GRADIENTS = 20  # a draw; above this low-rank adaptation is tried
-WIDER_MODE = 5  # log density, for each parameter, by which a wide mode may lie below a narrow one
+UNDERFLOW_STRIDE, MOST_UNDERFLOW = 4, 0.001
 THINNING = 16  # for nearly independent draws
 
 
@@ -70,13 +71,18 @@ class Reference:
             fits = self._tune()
         draws = {n: np.concatenate([f.draws[n] for f in fits]) for n in self.trial.target.free}
         self._typical = {name: values[::THINNING].copy() for name, values in draws.items()}
+        if name := self.context.one("PyMC's pilot", partial(_underflowing, self.trial, draws)):
+            self.trouble = Unsound(
+                f"the posterior of {name} runs past the range of floating point, where PyMC's "
+                "density ends: give `exact=` values, or sound draws as `reference=`"
+            )
         return self.context.one("PyMC's pilot", partial(_shared_part, self.trial, draws))
 
     def begin(self, layout: Layout, request: Request) -> Callable[[], Summary]:
         if request.fresh:
             self._generation, self._chains = self._generation + 1, []
         if request.starts is not None:
-            task = partial(_plausible, self.trial, request.starts, self._typical)
+            task = partial(_telling_starts, self.trial, request.starts, self._typical)
             request = dataclasses.replace(request, starts=self.context.one("PyMC's starts", task))
         results = self._more_chains(layout, request)
 
@@ -154,7 +160,7 @@ class Reference:
                 self.trial,
                 layout,
                 self._fit(self._length, self._generation, chain, request.starts),
-                Reduction(batches, keep * (chain < KEPT_CHAINS), chain == 0, reference=True),
+                Reduction(batches, keep * (chain < KEPT_CHAINS), chain == 0, True),
             )
             for chain in range(len(self._chains), wanted)
         ]
@@ -166,11 +172,11 @@ class Reference:
     def _fit(
         self, draws: int, role: object, chain: int, starts: Arrays | None = None
     ) -> Callable[[], Fit]:
-        """Some chains start far apart, or where the subject strayed, to find other modes."""
+        """Some chains start far apart, or from the subject's draws, to find other modes."""
         assert self._tuning is not None
-        starts = starts or self._spread_starts
+        starts = starts or (self._spread_starts if chain < CHAINS else None)
         start = None
-        if starts and chain % 2 and chain < CHAINS:
+        if starts and chain % 2:
             start = row(starts, chain // 2 % length_of(starts))
         cache = self.context.cache if role == "pilot" else self._cache
         seed = self._seed(role, chain)
@@ -223,22 +229,52 @@ def first_tuning(
     return tuning, starts
 
 
+def _nearby(trial: Trial, draws: Arrays, rng: np.random.Generator) -> Arrays:
+    return {
+        name: x + (x.dtype.kind == "f") * x.std(axis=0) * rng.standard_normal(x.shape) / 2
+        for name, x in trial.target.graphs.unconstrain(draws).items()
+    }
+
+
 def _has_walls(trial: Trial, draws: Arrays, rng: np.random.Generator) -> bool:
     """Whether the density drops to zero close by. NUTS would diverge at every such wall."""
-    graphs = trial.target.graphs
-    nearby = {
-        name: x + (x.dtype.kind == "f") * x.std(axis=0) * rng.standard_normal(x.shape) / 2
-        for name, x in graphs.unconstrain(draws).items()
+    density = trial.target.graphs.log_density(_nearby(trial, draws, rng))
+    return bool(np.isneginf(density).mean() > 0.01)
+
+
+def _underflowing(trial: Trial, draws: Arrays) -> str:
+    """A variable whose density ends only because its transform rounds onto a bound; or ""."""
+    graphs, few = trial.target.graphs, {name: x[::UNDERFLOW_STRIDE] for name, x in draws.items()}
+    with np.errstate(invalid="ignore"):
+        nearby = _nearby(trial, few, np.random.default_rng(0))
+    ends = ~np.isfinite(graphs.log_density(nearby))
+    for name, back in graphs.unconstrain(graphs.constrain(nearby)).items() if ends.any() else ():
+        lost = (np.isfinite(nearby[name]) & ~np.isfinite(back)).reshape(len(ends), -1).any(axis=1)
+        if (lost & ends).mean() > MOST_UNDERFLOW:
+            return name
+    return ""
+
+
+def _telling_starts(trial: Trial, ours: Arrays, typical: Arrays) -> Arrays | None:
+    """Those of the subject's draws that are likeliest to lie in a mode which the reference missed.
+
+    From one whose density is far too low, a chain might not come back.
+    """
+    graphs, count = trial.target.graphs, length_of(ours)
+    rows = np.arange(count) % length_of(typical)
+    ours = {name: ours[name] if name in ours else values[rows] for name, values in typical.items()}
+    free = [graphs.unconstrain(points) for points in (ours, typical)]
+    densities, typical_densities = map(graphs.log_density, free)
+    likely = np.flatnonzero(plausible(densities, typical_densities, trial.width))
+    if not len(likely):
+        return None
+    points, usual = (np.nan_to_num(as_matrix(x, length_of(x)), posinf=0, neginf=0) for x in free)
+    z = (points[likely] - usual.mean(axis=0)) / np.maximum(usual.std(axis=0), 1e-9)
+    distances = np.vecdot(z, z)
+    chosen = [(z @ z.mean(axis=0)).argmax(), distances.argmax(), distances.argmin(), len(z) - 1]
+    return {
+        name: values[likely[chosen]].astype(typical[name].dtype) for name, values in ours.items()
     }
-    return bool(np.isneginf(graphs.log_density(nearby)).mean() > 0.01)
-
-
-def _plausible(trial: Trial, strays: Arrays, typical: Arrays) -> Arrays | None:
-    """The strays that could lie in another mode. From the rest, a chain might not come back."""
-    graphs = trial.target.graphs
-    ours, theirs = (graphs.log_density(graphs.unconstrain(points)) for points in (strays, typical))
-    likely = ours > theirs.min() - WIDER_MODE * (trial.width + 2)
-    return {name: values[likely] for name, values in strays.items()} if likely.any() else None
 
 
 def _shared_part(trial: Trial, draws: Arrays) -> Arrays:

@@ -42,7 +42,7 @@ def calibrate_reference(context: Context) -> CheckResult:
         )
         alpha = settings.alpha_for("sbc")
         result, _ = calibrate(
-            dataclasses.replace(context, trial=trial),
+            dataclasses.replace(context, trial=trial, saved=lambda *_: ""),
             "reference_sbc",
             settings.reference_replicates,
             alpha,
@@ -50,9 +50,9 @@ def calibrate_reference(context: Context) -> CheckResult:
     except WorkLost as lost:
         raise WorkLost(f"in PyMC's fit, {lost.reason}") from None
     result.sweeps = 0
+    result.reason = result.reason.replace("the sampler", "PyMC's own fit")
     if result.verdict == "fail":  # a bad reference never fails the subject
-        result.verdict = "inconclusive"
-        result.reason = f"PyMC's own fit is not calibrated: {result.reason.partition('. Usual')[0]}"
-        for finding in result.findings:
-            finding.verdict = "inconclusive" if finding.verdict == "fail" else finding.verdict
+        result.withhold(
+            f"PyMC's own fit is not calibrated: {result.reason.partition('. Usual')[0]}"
+        )
     return result

@@ -1,21 +1,25 @@
 """Draws fresh, longer chains until the checks of the posterior are decided or out of budget."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
-from crosscheck.adapters.quantities import length_of
+from crosscheck.adapters.quantities import joined
 from crosscheck.checks.agreement import Agreement
 from crosscheck.checks.comparison import Round
 from crosscheck.checks.context import Context
 from crosscheck.checks.convergence import judge_convergence, unconverged
 from crosscheck.checks.exact import ExactCheck, exact_estimates
+from crosscheck.checks.layout import Layout
 from crosscheck.checks.planning import Shares, draws_needed, next_requests
+from crosscheck.checks.reservations import against_a_pass, warm_up_left_in
 from crosscheck.checks.score import Score
+from crosscheck.checks.smoothness import is_smooth
 from crosscheck.checks.sources import Request, Source, Unsound
-from crosscheck.checks.summaries import Layout, Summary
+from crosscheck.checks.summaries import Summary
+from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, NotApplicable, SubjectFault
 from crosscheck.problem import Exact
 from crosscheck.results import CheckResult
@@ -124,7 +128,11 @@ class Rounds:
             elif layout.score_grid is None and self.trouble is None:
                 self.skipped["score"] = "no judged variable has a gradient"
             else:
-                self.judges["score"] = Score(settings.alpha_for("score"), rounds, independent)
+                alpha = settings.alpha_for("score")
+                self.judges["score"] = Score(alpha, rounds, independent, self._is_smooth)
+
+    def _is_smooth(self, points: Arrays, columns: Sequence[int]) -> bool:
+        return self.context.one("score", partial(is_smooth, self.context.trial, points, columns))
 
     def _draw(self, layout: Layout, ours: Request, theirs: Request) -> Round:
         wait_for_subject = self.subject.begin(layout, ours)
@@ -179,9 +187,9 @@ class Rounds:
         if requests is None:
             return None
         ours, theirs = requests
-        strays = self.last.subject.strays
-        if theirs.fresh and length_of(strays) and not self.context.trial.missing:
-            theirs = dataclasses.replace(theirs, starts=strays)
+        if theirs.fresh:
+            starts = joined([self.last.subject.points, self.last.subject.strays])
+            theirs = dataclasses.replace(theirs, starts=starts)
         return dataclasses.replace(ours, round=index), theirs
 
     @property
@@ -205,12 +213,26 @@ class Rounds:
         if isinstance(exact, ExactCheck) and exact.disputed:
             for name in {"agreement", "score"} & results.keys():
                 if results[name].verdict == "fail":
-                    results[name] = CheckResult(name, "inconclusive", results["exact"].reason)
+                    results[name].withhold(results["exact"].reason)
+        score = self.judges.get("score")
+        if isinstance(score, Score) and score.broken:
+            reason = (
+                f"the draws of {self.against} are not from this model's posterior: they break its "
+                f"score identity in {score.broken}"
+            )
+            _withhold(results, reason, "agreement", "score")
+            if "agreement" in results:  # a failure too: either side may be the cause
+                results["agreement"].withhold(reason)
+        reason = against_a_pass(self.context.trial, self.last, self.against)
+        _withhold(results, reason, "agreement", "exact")
         covered = "exact" in results and results["exact"].resolution is not None
         if self.trouble is not None and "agreement" in results and not covered:
             results["agreement"].verdict = "inconclusive"
         if "convergence" in self.settings.checks:
             results["convergence"] = judge_convergence(self.last, advice)
+        doubted = [each for each in results.values() if each.verdict in ("fail", "inconclusive")]
+        for hint in warm_up_left_in(self.last, self.against) if doubted else ():
+            doubted[0].reason = f"{doubted[0].reason.rstrip('.')}. {hint}"
         return list(results.values())
 
     def _why_unresolved(self, judge: Agreement | ExactCheck | Score, advice: str) -> str:
@@ -225,6 +247,11 @@ class Rounds:
             return (
                 f"the chains mix too badly to be judged ({self.last.layout.labels[slowest]} has "
                 f"about {values.ess[slowest]:,.0f} effective draws in {draws:,}): {advice}"
+            )
+        if judge.suspicious and self.last.common is not None:
+            return (
+                f"one side seldom has {self.last.common.region}, as a right chain might if it is "
+                f"slow to go there and to leave: {advice}"
             )
         if judge.suspicious:
             return f"a difference is suspected, but not confirmed: {advice}"
@@ -242,3 +269,9 @@ class Rounds:
         if self.subject.extendable:
             return f"{least} {ours:,} are needed; raise `max_draws` or improve the mixing"
         return f"{least} {ours:,} draws are needed, in all chains together"
+
+
+def _withhold(results: dict[str, CheckResult], reason: str, *names: str) -> None:
+    for name in results.keys() & names if reason else ():
+        if results[name].verdict in ("pass", "inconclusive"):
+            results[name].withhold(reason)

@@ -6,15 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from crosscheck.adapters.quantities import joint_quantities, length_of
+from crosscheck.adapters.quantities import joint_quantities, last_digit, length_of
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
 from crosscheck.draws import Arrays
 from crosscheck.errors import Frozen, SubjectFault
 from crosscheck.results import CheckResult
+from crosscheck.stats.repeats import repeats_itself, share_a_stream
 
 DRAWS, CHAINS = 1_000, 3
 LONE_PEAK, MOST_NEIGHBOURS = 3.0, 200  # in log density; for each variable
+MOST_COMPARED = 8  # variables, in the search for repeated draws
 MOST_SUPPORT_DRAWS = 20_000  # the checks of the posterior look at the rest
 
 
@@ -86,18 +88,35 @@ def _require_filled(trial: Trial, chain: Arrays) -> None:
             raise SubjectFault(reason, name)
 
 
-def _is_lone_peak(trial: Trial, point: Arrays) -> bool:
-    """Whether a discrete state is so much likelier than its neighbours that a right chain stays."""
+def _is_lone_peak(trial: Trial, point: Arrays, steps: Arrays) -> bool:
+    """Whether a state is so much likelier than those a step away that right draws stay at it."""
     neighbours = [point]
-    for name, value in point.items():
-        steps = np.eye(value.size, dtype=int)[:MOST_NEIGHBOURS].reshape(-1, *value.shape)
-        neighbours += [point | {name: value + step} for step in (*steps, *-steps)]
+    for name, step in steps.items():
+        for index in np.flatnonzero(step)[:MOST_NEIGHBOURS]:
+            move = step * (np.arange(step.size) == index).reshape(step.shape)
+            neighbours += [point | {name: point[name] + sign * move} for sign in (1, -1)]
     batch = {name: np.array([each[name] for each in neighbours]) for name in point}
     try:
-        density = trial.target.graphs.log_density(batch)
+        density = trial.target.graphs.log_density(trial.target.graphs.unconstrain(batch))
     except IndexError:
         return True  # a neighbour beyond the last class; `agreement` will judge
     return not (density[1:] > density[0] - LONE_PEAK).any()
+
+
+def _rightly_still(context: Context, chains: Sequence[Arrays], still: Arrays) -> bool:
+    """Whether whole numbers, or the last digit, are too coarse for these elements to move."""
+    trial = context.trial
+    if trial.model is None or trial.missing:
+        return False
+    point, steps = {name: chains[0][name][0] for name in trial.model.free}, {}
+    for name in point.keys() & still.keys():
+        elements = still[name].reshape(np.shape(point[name]))
+        unit = 1 if trial.variables[name].discrete else last_digit(trial, name, point[name])
+        steps[name] = np.asarray(unit * elements)
+        agree = all(((chain[name][0] == point[name]) | ~elements).all() for chain in chains)
+        if not agree or ((steps[name] == 0) & elements).any():
+            return False
+    return context.one("sanity", partial(_is_lone_peak, trial, point, steps))
 
 
 def _still(chains: Sequence[np.ndarray]) -> np.ndarray:
@@ -115,20 +134,23 @@ def require_sane(context: Context, chains: Sequence[Arrays]) -> None:
     still = {name: _still([chain[name] for chain in chains]) for name in chains[0]}
     continuous = _continuous(trial, chains[0])
     everything = all(elements.all() for elements in still.values())
-    if everything and trial.model and not trial.missing and not continuous:
-        points = [{name: chain[name][0] for name in trial.model.free} for chain in chains]
-        agree = all(np.array_equal(p[name], points[0][name]) for p in points for name in p)
-        everything = not (agree and context.one("sanity", partial(_is_lone_peak, trial, points[0])))
+    if everything and _rightly_still(context, chains, still):
+        return
     for name, elements in still.items():
         # A matrix, such as a Cholesky factor, may have elements that are fixed by its form.
-        frozen = elements.all() if chains[0][name].ndim > 2 else elements.any()
-        if everything or (name in continuous and frozen):
+        frozen = name in continuous and (all if chains[0][name].ndim > 2 else any)(elements)
+        if everything or (frozen and not _rightly_still(context, chains, {name: elements})):
             label = trial.labels({name: chains[0][name]})[elements.argmax()]
             raise Frozen(
                 f"{label} never moves in {length_of(chains[0]):,} draws. Usual causes: every "
                 "proposal is rejected, ties are rejected, or the update is never stored.",
                 label,
             )
+    _require_independent(trial, chains)
+
+
+def _require_independent(trial: Trial, chains: Sequence[Arrays]) -> None:
+    continuous = _continuous(trial, chains[0])
     # By their second halves: chains with one seed meet even if they start apart.
     half = length_of(chains[0]) // 2
     for first, second in itertools.combinations(chains[:16], 2):
@@ -141,4 +163,18 @@ def require_sane(context: Context, chains: Sequence[Arrays]) -> None:
                 f"{varied[0]} has the same draws in chains with different seeds. Usual causes: a "
                 "fixed seed in the sampler, or one seed for all chains.",
                 varied[0],
+            )
+    for name in [name for name, values in chains[0].items() if values[0].size][:MOST_COMPARED]:
+        series = [chain[name].reshape(length_of(chain), -1)[:, -1] for chain in chains[:16]]
+        if share_a_stream(series):
+            raise SubjectFault(
+                f"{name} makes the same moves in two chains, some draws apart. Usual causes: a "
+                "fixed seed in the sampler, one seed for all chains, or a chain saved twice.",
+                name,
+            )
+        if name in continuous and any(map(repeats_itself, series)):
+            raise SubjectFault(
+                f"{name} runs through the same draws again within a chain. Usual causes: a "
+                "generator seeded inside the loop, or a run that was appended to itself.",
+                name,
             )

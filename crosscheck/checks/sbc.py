@@ -18,6 +18,7 @@ from scipy import stats
 from crosscheck.adapters.quantities import apply_quantities, as_matrix, length_of
 from crosscheck.checks.context import Context, finite
 from crosscheck.checks.diagnosis import MOST_NAMED, usual_causes
+from crosscheck.checks.lost_fits import against_a_pass
 from crosscheck.checks.sbc_fits import (
     DRAWS,
     Design,
@@ -28,7 +29,6 @@ from crosscheck.checks.sbc_fits import (
     with_truths,
 )
 from crosscheck.draws import Arrays, element_labels
-from crosscheck.errors import NotApplicable
 from crosscheck.problem import Quantity
 from crosscheck.results import CheckResult, Finding, Verdict
 from crosscheck.stats.ranks import Uniformity
@@ -49,11 +49,15 @@ def calibrate(
     most = max(16, settings.max_draws // (DRAWS * max(replicates, 200)))
     most = min(most, 1_000, max(16, 30_000_000 // (4 * DRAWS * context.trial.width)))
     design = Design(check, "pilot", 2, most, retry=False)
-    thinning, sweeps = _choose_thinning(context, design, min(PILOT_FITS, replicates), truths)
+    thinning, sweeps, pilot = _choose_thinning(context, design, min(PILOT_FITS, replicates), truths)
+    if pilot.unmixed > 0.75 * pilot.replicates:
+        result = CheckResult(check, "skipped", _unmixed(pilot.unmixed, pilot.replicates))
+        return _unless_lost(context, result, pilot), None
     design = Design(check, "screen", thinning, 4 * most, keep=settings.keep_fits)
     ranks = _rank(context, design, replicates, truths)
     test = Uniformity(ranks.counts, ranks.unmixed)
     precision = _precision(test, max(alpha, min(SCREENING_LEVEL, alpha * 20)), thinning)
+    screened = ranks
     if test.rejected(max(alpha, SCREENING_LEVEL)).any():
         sweeps += ranks.sweeps
         glaring = test.rejected(1e-25).any()
@@ -64,7 +68,14 @@ def calibrate(
         sweeps + ranks.sweeps,
         precision * (result.verdict != "skipped"),
     )
-    return result, Fits.joined(ranks.fits) if ranks.fits else None
+    return _unless_lost(context, result, screened), Fits.joined(ranks.fits) if ranks.fits else None
+
+
+def _unless_lost(context: Context, result: CheckResult, ranks: Ranks) -> CheckResult:
+    reason, case = against_a_pass(ranks.lost, ranks.replicates)
+    if reason and result.verdict != "fail":
+        result.withhold(reason + context.saved(case, result.name))
+    return result
 
 
 def rank_kept_fits(
@@ -79,7 +90,8 @@ def rank_kept_fits(
 
 def _choose_thinning(
     context: Context, design: Design, fits: int, truths: Truths | None
-) -> tuple[int, int]:
+) -> tuple[int, int, Ranks]:
+    """With the sweeps that it took, and the ranks at that thinning."""
     sweeps = 0
     while True:
         ranks = _rank(context, design, fits, truths)
@@ -88,12 +100,9 @@ def _choose_thinning(
         count = ranks.correlation.shape[1]
         chance = stats.norm.isf(1 / (count + 1)) / math.sqrt(DRAWS * max(mixed, 1))
         correlation = np.abs(ranks.correlation / max(mixed, 1) + 1 / DRAWS).max() - chance
-        if mixed >= 0.75 * fits and correlation <= TOLERATED_CORRELATION / 2:
-            return design.thinning, sweeps
-        if design.thinning == design.most_thinning:
-            if mixed < fits / 4:
-                raise NotApplicable(_unmixed(ranks.unmixed, fits))
-            return design.thinning, sweeps
+        enough = mixed >= 0.75 * fits and correlation <= TOLERATED_CORRELATION / 2
+        if enough or design.thinning == design.most_thinning:
+            return design.thinning, sweeps, ranks
         growth = 4.0
         if mixed >= 0.75 * fits:
             growth = max(1.5, math.log(TARGET_CORRELATION) / math.log(correlation))

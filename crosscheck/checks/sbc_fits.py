@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crosscheck.adapters import quantities
-from crosscheck.adapters.kernel import with_deterministics
+from crosscheck.adapters.code import Case, entropy_of
+from crosscheck.adapters.kernel import row, with_deterministics
 from crosscheck.adapters.quantities import (
     LOG_LIKELIHOOD,
     as_matrix,
@@ -15,6 +16,7 @@ from crosscheck.adapters.quantities import (
 )
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
+from crosscheck.checks.lost_fits import LostFit, frozen_label, is_astray
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, SubjectFault
 from crosscheck.stats.ranks import histogram, rank_among, serial_correlations
@@ -70,12 +72,18 @@ class Ranks:
     means: np.ndarray
     variances: np.ndarray
     fits: list[Fits] = field(default_factory=list)
+    lost: list[LostFit] = field(default_factory=list)
+
+    @property
+    def replicates(self) -> int:
+        return int(self.counts[0].sum()) + self.unmixed
 
     def absorb(self, other: "Ranks", most_rows: int) -> "Ranks":
         self.counts = self.counts + other.counts
         self.correlation = self.correlation + other.correlation
         self.unmixed, self.sweeps = self.unmixed + other.unmixed, self.sweeps + other.sweeps
         self.fits += other.fits
+        self.lost += other.lost
         if len(self.truths) < most_rows:
             self.truths = np.vstack([self.truths, other.truths])
             self.means = np.vstack([self.means, other.means])
@@ -92,12 +100,12 @@ def rank_replicates(
     truths = {name: truths[name] for name in trial.shared}
     fitted = [_data_to_fit(trial, data, index, given is not None) for index in range(count)]
     draws = {name: np.empty((count, DRAWS, *x.shape[1:])) for name, x in truths.items()}
-    pending, sweeps = np.arange(count), 0
+    pending, sweeps, calls = np.arange(count), 0, {}
     for multiple in RETRIES if design.retry else RETRIES[:1]:
         thinning = min(design.thinning * multiple, design.most_thinning)
         for index in pending.tolist():
-            chain, asked = _thinned(trial, design, fitted[index], thinning, first + index)
-            sweeps += asked
+            chain, calls[index] = _thinned(trial, design, fitted[index], thinning, first + index)
+            sweeps += calls[index].draws * design.chains
             for name, values in chain.items():
                 draws[name][index] = values
         labels, judged, values = _quantities(trial, truths, draws, data, fitted, given is not None)
@@ -109,6 +117,15 @@ def rank_replicates(
             break
     ranked = rank_values(labels, values[~unmixed], len(pending), rng)
     ranked.sweeps, ranked.correlation = sweeps, correlation[:, ~unmixed].sum(axis=1)
+    has_likelihood = given is None and LOG_LIKELIHOOD in labels
+    for index, case in calls.items():
+        astray = has_likelihood and is_astray(trial, values[index, :, judged - 1], case.data)
+        frozen = ""
+        if unmixed[index] and not astray and (design.retry or thinning == design.most_thinning):
+            fit = row(truths, index), row(draws, index), case.data, design.chains
+            frozen = frozen_label(trial, *fit)
+        if astray or frozen:
+            ranked.lost.append(LostFit(first + index, frozen, trial.with_start(case)))
     if design.keep:
         whole = {name: np.array([each[name] for each in fitted]) for name in fitted[0]}
         ranked.fits = [Fits(*_with_all(trial, truths, whole, draws), ~unmixed)]
@@ -144,9 +161,8 @@ def _repeated(values: np.ndarray, times: int) -> np.ndarray:
 def _with_all(
     trial: Trial, truths: Arrays, data: Arrays, draws: Arrays
 ) -> tuple[Arrays, Arrays, Arrays]:
-    points = with_deterministics(
-        trial.target, quantities.typed(trial, with_truths(truths, draws, {})[0])
-    )
+    points, observed = with_truths(truths, draws, quantities.observed_like(trial, data) or {})
+    points = with_deterministics(trial.target, quantities.typed(trial, points), observed)
     split = {n: x.reshape(-1, DRAWS + 1, *x.shape[1:]) for n, x in points.items()}
     return {n: x[:, 0] for n, x in split.items()}, data, {n: x[:, 1:] for n, x in split.items()}
 
@@ -169,8 +185,8 @@ def _data_to_fit(trial: Trial, data: Arrays, index: int, augmented: bool) -> Arr
 
 def _thinned(
     trial: Trial, design: Design, data: Arrays, thinning: int, replicate: int
-) -> tuple[Arrays, int]:
-    """With several chains, each also drops its first third, in case the warm-up was too short."""
+) -> tuple[Arrays, Case]:
+    """And the last call. Several chains each drop a third too, in case warm-ups were too short."""
     each = DRAWS // design.chains
     draws = thinning * (each if design.chains == 1 else each * 3 // 2)
     rows, parts = slice(draws - 1 - (each - 1) * thinning, None, thinning), []
@@ -182,7 +198,7 @@ def _thinned(
             reason = f"on simulated data set {replicate}, {fault.reason}"
             raise SubjectFault(reason, fault.quantity, fault.case) from None
         parts.append({name: values[rows].copy() for name, values in sampled.items()})
-    return joined(parts), draws * design.chains
+    return joined(parts), Case(data, entropy_of(rng), draws)
 
 
 def _quantities(

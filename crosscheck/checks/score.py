@@ -1,26 +1,40 @@
 """Stein's identity on the subject's own draws: E[f score + f'] = 0 for bounded f.
 
 It holds where the unconstrained density is continuous (Gorham & Mackey 2015). Where it jumps the
-identity is false, so the reference's draws must satisfy it, and the subject must differ from them.
+identity is false, so the subject must also differ from the reference. If the reference breaks the
+identity where the density is smooth, it is the reference that is wrong.
 """
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from crosscheck.checks.comparison import Round, some
 from crosscheck.checks.context import finite
 from crosscheck.checks.diagnosis import diagnose
+from crosscheck.draws import Arrays
 from crosscheck.results import CheckResult, Finding, Verdict
 from crosscheck.stats.contrast import Contrast, Evidence
 from crosscheck.stats.estimates import MEAN, Estimates
 from crosscheck.stats.tails import has_moments
 
-GUARD_LEVEL = 1e-4  # chance of skipping the check although the identity holds
+GUARD_LEVEL = 1e-4  # chance of doubting a right reference in one round
+MOST_EXAMINED = 3  # parameters along which the density's smoothness is tested
 
 
 class Score:
-    def __init__(self, alpha: float, rounds: int, independent: bool) -> None:
+    def __init__(
+        self,
+        alpha: float,
+        rounds: int,
+        independent: bool,
+        is_smooth: Callable[[Arrays, Sequence[int]], bool],
+    ) -> None:
         self._evidence = Evidence(alpha, rounds, independent)
+        self._guard = Evidence(GUARD_LEVEL * rounds, rounds, False)
+        self._is_smooth = is_smooth
         self.obstacle = ""
+        self.broken = ""  # the parameters in which the reference is suspected, or shown, wrong
 
     @property
     def failed(self) -> bool:
@@ -28,32 +42,59 @@ class Score:
 
     @property
     def suspicious(self) -> bool:
-        return self._evidence.suspicious and not self.obstacle
+        undecided = self._guard.suspicious and not self._guard.failed
+        return (self._evidence.suspicious or undecided) and not self.obstacle
 
     def update(self, round: Round) -> None:
         assert round.reference is not None
         ours, theirs = (side.estimates["scores"] for side in (round.subject, round.reference))
         usable = has_moments(theirs, round.reference.tallies["scores"].kept)[0][None]
         zero = _zero(theirs)
-        guard = Contrast.between(theirs, zero, usable)
-        labels = round.layout.score_labels
-        if broken := np.flatnonzero(guard.p_value[MEAN] < GUARD_LEVEL / guard.count).tolist():
-            names = some(list(dict.fromkeys(labels[column % len(labels)] for column in broken)))
-            self.obstacle = (
-                f"the reference's draws break the identity: the density jumps in {names}"
-            )
         self.round, self.contrast = round, Contrast.between(ours, zero, usable)
         if not self.contrast.tested.any():
             self.obstacle = "every score is too heavy-tailed, or not finite"
+        if self.obstacle:
+            return
+        smooth = self._judge_reference(round, Contrast.between(theirs, zero, usable))
         apart = Contrast.between(ours, theirs, usable)
-        self._evidence.update(self.contrast, apart, trusted=round.trusted)
+        also = [
+            apart,
+            *round.on_common_ground(self.contrast, lambda side: side.estimates["scores"]),
+        ]
+        if smooth.any():  # the identity holds there, and needs no reference
+            also = [Contrast.between(ours, zero, usable & smooth)]
+        self._evidence.update(self.contrast, *also, trusted=round.trusted)
+
+    def _judge_reference(self, round: Round, guard: Contrast) -> np.ndarray:
+        """The columns in which it breaks the identity although the density is smooth."""
+        assert round.reference is not None
+        self._guard.update(guard, trusted=round.trusted)
+        labels, smooth = round.layout.score_labels, np.zeros(guard.tested.shape, bool)
+        worst = np.argsort(-np.abs(guard.t[MEAN]))
+        columns = worst[self._guard.suspects[MEAN, worst] != 0] % len(labels)
+        parameters = list(dict.fromkeys(columns.tolist()))
+        self.broken = some([labels[each] for each in parameters])
+        # Rounding moves a score by about the last digit over the conditional sd.
+        spread = np.maximum(round.reference.estimates["scores"].spread[MEAN], 1)
+        rounding = np.abs(guard.difference[MEAN]) < round.layout.last_digit * np.sqrt(spread) * 3
+        if parameters and rounding[worst[0]]:
+            self.obstacle = f"the draws have too few digits for the score of {self.broken}"
+        elif parameters and not self._is_smooth(round.reference.points, parameters[:MOST_EXAMINED]):
+            self.obstacle = (
+                f"the reference's draws break the identity: the density jumps in {self.broken}"
+            )
+        if self.obstacle:
+            self.broken = ""
+        elif self._guard.failed:
+            smooth[MEAN] = np.isin(np.arange(smooth.size) % len(labels), parameters[:MOST_EXAMINED])
+        return smooth
 
     def result(self, against: str, unresolved: str) -> CheckResult:
         if self.obstacle:
             return CheckResult("score", "skipped", self.obstacle)
         round, contrast, labels = self.round, self.contrast, self.round.layout.score_labels
         assert round.reference is not None
-        clean = round.trusted and not self.suspicious
+        clean = round.trusted and not (self.suspicious or self.broken)
         verdict: Verdict = "fail" if self.failed else "pass" if clean else "inconclusive"
         # For a normal conditional, a shift of d sds gives a mean score of -d of the score's sd.
         # A width of 1 + w gives the second statistic -2 w E[f'], where E[f'] is about 0.6.

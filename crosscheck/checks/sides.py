@@ -32,7 +32,9 @@ def describe_sides(
     diagnostics = round.subject.diagnostics
     for column, estimate in enumerate(sides["subject"].estimates.values()):
         estimate.r_hat = finite(diagnostics.r_hat[column])
-        if round.subject.kept[..., 0].size > 0.9 * round.subject.draws:  # else capped by thinning
+        if (
+            round.subject.diagnosed[..., 0].size > 0.9 * round.subject.draws
+        ):  # else capped by thinning
             estimate.ess_bulk = finite(diagnostics.ess_bulk[column])
             estimate.ess_tail = finite(diagnostics.ess_tail[column])
     if round.reference is not None:

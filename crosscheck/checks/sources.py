@@ -11,14 +11,15 @@ import numpy as np
 
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
-from crosscheck.checks.summaries import Layout, Reduction, Summary, summarise
+from crosscheck.checks.layout import Layout
+from crosscheck.checks.summaries import Reduction, Summary, summarise
 from crosscheck.draws import Arrays, Draws
 from crosscheck.errors import InputError, SubjectFault
 
 BATCHES = 256  # over all of a side's chains
 MOST_VALUES_A_CHAIN = 30_000_000  # beyond this, more chains and not longer ones
 MOST_DRAWS_A_CHAIN = 2_000_000
-KEPT_CHAINS = 8
+KEPT_CHAINS, KEPT_VALUES = 8, 2_000_000
 PILOT_DRAWS = 8_192
 MOST_DIVERGENCES = 1e-4
 SEPARATE_R_HAT = 1.2  # chains this far apart are in different modes, not merely slow
@@ -54,15 +55,17 @@ class Source(Protocol):
 
 
 def kept_draws(width: int, chains: int) -> int:
-    """For each chain. ArviZ's cost on them grows with the number of quantities."""
-    return int(np.clip(200_000 // width, 4_000, 16_000)) // min(chains, KEPT_CHAINS)
+    """For each chain."""
+    return int(np.clip(KEPT_VALUES // width, 4_000, 16_000)) // min(chains, KEPT_CHAINS)
 
 
 class SamplerSource:
     label, extendable = "sampler", True
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, keep_scores: bool) -> None:
+        """`keep_scores` is for `common_ground` with a reference that is given."""
         self.context, self.budget = context, context.settings.max_draws
+        self._keep_scores = keep_scores
         self.drawn = 0
         self._seconds_a_draw = 0.0
 
@@ -85,7 +88,13 @@ class SamplerSource:
                 layout,
                 length,
                 trial.rng("posterior", request.round, chain),
-                Reduction(batches, keep * (chain < KEPT_CHAINS), chain == 0, False, request.stride),
+                Reduction(
+                    batches,
+                    keep * (chain < KEPT_CHAINS),
+                    chain == 0,
+                    self._keep_scores,
+                    request.stride,
+                ),
             )
             for chain in range(chains)
         ]
@@ -133,11 +142,9 @@ class GivenSource:
     def begin(self, layout: Layout, request: Request) -> Callable[[], Summary]:
         if self._summary is None:
             # Enough that, for the usual file, R-hat and ESS are those of all its draws.
-            keep = int(np.clip(2_000_000 // layout.own, 4_000, 100_000)) // self.chains + 1
+            keep = int(np.clip(KEPT_VALUES // layout.own, 4_000, 100_000)) // self.chains + 1
             trial, batches = self.context.trial, max(4, BATCHES // self.chains)
-            hows = [
-                Reduction(batches, keep, i == 0, self._is_reference) for i in range(self.chains)
-            ]
+            hows = [Reduction(batches, keep, i == 0, True) for i in range(self.chains)]
             tasks = [
                 partial(summarise, trial, layout, self.chain(i), x) for i, x in enumerate(hows)
             ]
@@ -147,7 +154,9 @@ class GivenSource:
                 if self._is_reference:
                     raise InputError(f"in the reference draws, {fault.reason}") from None
                 raise
-            self._summary = dataclasses.replace(joined, divergences=self.draws.divergences)
+            self._summary = dataclasses.replace(
+                joined, divergences=self.draws.divergences, given=True
+            )
         return partial(self._checked, self._summary, layout)
 
     def _checked(self, summary: Summary, layout: Layout) -> Summary:

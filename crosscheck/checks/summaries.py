@@ -1,56 +1,30 @@
 """Reduces a chain, where it was drawn, to what the checks of a posterior need."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from crosscheck.adapters import quantities
-from crosscheck.adapters.quantities import as_matrix, joined, length_of, side_by_side
+from crosscheck.adapters.quantities import as_matrix, joined, length_of
 from crosscheck.adapters.trial import Trial
+from crosscheck.checks.layout import PRODUCT_LIMIT, Layout, draws_at_once, judged_quantities
 from crosscheck.draws import Arrays
-from crosscheck.errors import InputError
 from crosscheck.stats.convergence import Diagnostics, diagnose
 from crosscheck.stats.estimates import Estimates, estimate
-from crosscheck.stats.tally import VALUES_AT_ONCE, Grid, Tally, batch_means, merged, product_means
+from crosscheck.stats.tally import (
+    Grid,
+    Tally,
+    batch_means,
+    batch_sizes,
+    equal_runs,
+    merged,
+    product_means,
+)
 
-ALL_PAIRS_UP_TO = 24  # quantities; beyond that, each with its neighbour and its closest partner
-PRODUCT_LIMIT = 2.0  # pilot sds at which the factors of a product are clipped
-FEWEST_DRAWS_AT_ONCE = 256
-OPENING_DRAWS, POINTS = 1_000, 16
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The columns that both sides are reduced to, fixed by a pilot sample."""
-
-    labels: list[str]
-    own: int  # the first columns, parameters and user quantities; the rest are joint quantities
-    grid: Grid
-    pairs: np.ndarray  # (2, pair) of columns whose product is tallied
-    score_labels: list[str]
-    score_grid: Grid | None
-
-    @classmethod
-    def from_pilot(cls, trial: Trial, draws: Arrays, scores: bool, partners: bool) -> "Layout":
-        """`partners` picks pairs by their correlation, which needs a pilot not used again."""
-        first = {name: values[:1] for name, values in draws.items()}
-        own, joint, unconstrained, _ = _quantities(trial, first, scores)
-        labels, score_labels = trial.labels(own) + trial.labels(joint), trial.labels(unconstrained)
-        count, rows = len(trial.labels(own)), length_of(draws)
-        matrix = np.empty((rows, len(labels) + len(score_labels)), order="F")
-        for start in range(0, rows, step := _draws_at_once(matrix.shape[1])):
-            part = {name: values[start : start + step] for name, values in draws.items()}
-            columns = (x for group in _quantities(trial, part, scores)[:3] for x in group.values())
-            matrix[start : start + step] = side_by_side(columns, length_of(part))
-        values, free = np.hsplit(matrix, [len(labels)])
-        if (undefined := np.isnan(values[:, :count]).mean(axis=0) > 0.5).any():
-            raise InputError(f"{labels[undefined.argmax()]} is NaN in most draws")
-        grid, score_grid = Grid.from_pilot(values), Grid.from_pilot(free) if unconstrained else None
-        moving = np.flatnonzero(~grid.constant[:count])
-        pairs = moving[_pairs(grid.bounded(values, PRODUCT_LIMIT)[:, moving], partners)]
-        return cls(labels, count, grid, pairs, score_labels, score_grid)
+OPENING_DRAWS, POINTS = 1_000, 64
+DIAGNOSED_VALUES, LEAST_DIAGNOSED = 200_000, 4_000  # of a sampler's draws, for ArviZ's cost
 
 
 @dataclass(frozen=True)
@@ -58,25 +32,28 @@ class Summary:
     """One or more chains of one side."""
 
     tallies: dict[str, Tally]  # "values", and where there are any, "products" and "scores"
+    extremes: np.ndarray  # (batch, least and greatest, column), with the chains end to end
     grid: Grid
     draws: int
     seconds: float
     opening: np.ndarray  # (draw, own column): the start of the first chain, not thinned
-    points: Arrays  # a few whole draws
+    points: Arrays  # some whole draws
     strays: Arrays  # a few that lie far outside the pilot
     acceptance: dict[str, float] = field(default_factory=dict)
     divergences: int = 0
+    given: bool = False  # whether these are all the draws that there will be
 
     @classmethod
     def joined(cls, chains: Sequence["Summary"]) -> "Summary":
         first = chains[0]
         return cls(
             {name: Tally.joined([c.tallies[name] for c in chains]) for name in first.tallies},
+            np.concatenate([chain.extremes for chain in chains]),
             first.grid,
             sum(chain.draws for chain in chains),
             sum(chain.seconds for chain in chains),
             first.opening,
-            first.points,
+            joined([chain.points for chain in chains]),
             joined([chain.strays for chain in chains]),
             {
                 k: float(np.mean([c.acceptance.get(k, np.nan) for c in chains]))
@@ -88,7 +65,7 @@ class Summary:
     @cached_property
     def estimates(self) -> dict[str, Estimates]:
         return {
-            name: estimate(tally, self.grid if name == "values" else None)
+            name: estimate(tally, self.grid if name == "values" else None, self.given)
             for name, tally in self.tallies.items()
         }
 
@@ -100,9 +77,35 @@ class Summary:
     def kept(self) -> np.ndarray:
         return self.tallies["values"].kept
 
+    @property
+    def diagnosed(self) -> np.ndarray:
+        """The draws behind `diagnostics`."""
+        own = self.opening.shape[1]
+        most = max(DIAGNOSED_VALUES // own, LEAST_DIAGNOSED)
+        return self.kept[:, :: 1 if self.given else max(1, self.kept[..., 0].size // most), :own]
+
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        return diagnose(self.kept[..., : self.opening.shape[1]])
+        return diagnose(self.diagnosed)
+
+    def only(self, layout: Layout, chosen: np.ndarray) -> "Summary":
+        """Of the kept draws that are `chosen`, a mask (chain, draw)."""
+        rows, batches = np.flatnonzero(chosen), self.tallies["values"].sizes.shape[1]
+        chains = rows[: len(rows) - len(rows) % len(chosen)].reshape(len(chosen), -1)
+        kept = {
+            n: t.kept.reshape(-1, t.kept.shape[-1]) for n, t in self.tallies.items() if t.kept.size
+        }
+        how = Reduction(batches, chains.shape[1], False, False)
+
+        def tallied(chain: np.ndarray) -> dict[str, Tally]:
+            def columns(part: slice) -> Arrays:
+                return {name: values[chain[part]] for name, values in kept.items()}
+
+            return _tallied(layout, columns, len(chain), how)[0]
+
+        parts = list(map(tallied, chains))
+        tallies = {name: Tally.joined([part[name] for part in parts]) for name in parts[0]}
+        return dataclasses.replace(self, tallies=tallies)
 
 
 @dataclass(frozen=True)
@@ -112,81 +115,71 @@ class Reduction:
     batches: int
     keep: int  # about this many draws
     first: bool  # whether it is its side's first, whose opening is shown
-    reference: bool  # whether it is the reference's, whose scores' tails are judged
+    keep_scores: bool
     stride: int = 1  # between the draws that are used
 
 
 def summarise(trial: Trial, layout: Layout, chain: Arrays, how: Reduction) -> Summary:
-    draws, stride, keep = length_of(chain), how.stride, how.keep
+    draws = length_of(chain)
     opening = {name: values[: OPENING_DRAWS if how.first else 1] for name, values in chain.items()}
-    own = quantities.parameters(trial, opening) | quantities.user_quantities(trial, opening)
-    batches = max(1, min(how.batches, draws // stride // 4))
-    at_once = _draws_at_once(len(layout.labels) + 2 * len(layout.score_labels))
-    parts = -(-(draws // stride // batches) // at_once)  # in which a long batch is tallied
-    length = draws // stride // batches // parts
-    used = range(draws)[::-stride][: batches * parts * length][::-1]
-    step, thinning = at_once // length * length, -(-len(used) // max(keep, 1))
+    used = {name: values[(draws - 1) % how.stride :: how.stride] for name, values in chain.items()}
+
+    def columns(rows: slice) -> Arrays:
+        return layout.columns(trial, {name: values[rows] for name, values in used.items()})
+
+    tallies, extremes, strays = _tallied(layout, columns, length_of(used), how)
+    strays = strays[-1:] if len(strays) > length_of(used) / 500 else []
+    points = slice(None, None if how.keep else 0, -(-draws // POINTS))
+    return Summary(
+        tallies,
+        extremes,
+        layout.grid,
+        draws,
+        0.0,
+        as_matrix(judged_quantities(trial, opening), length_of(opening)),
+        {name: values[points].copy() for name, values in chain.items()},
+        {name: values[strays] for name, values in used.items()},
+    )
+
+
+def _tallied(
+    layout: Layout, columns: Callable[[slice], Arrays], draws: int, how: Reduction
+) -> tuple[dict[str, Tally], np.ndarray, list[int]]:
+    """The tallies and extremes of one chain, and its rows that lie far outside the pilot."""
+    batches = max(1, min(how.batches, draws // 4))
+    at_once = draws_at_once(len(layout.labels) + 2 * len(layout.score_labels))
+    parts = -(-draws // (batches * at_once))  # in which a long batch is tallied
+    runs, thinning = equal_runs(draws, batches * parts, at_once), -(-draws // max(how.keep, 1))
 
     means: dict[str, list[np.ndarray]] = {}
     kept: dict[str, list[np.ndarray]] = {}
-    strays = []
-    for start in range(0, len(used), step):
-        rows = used[start : start + step]
-        part = slice(rows.start, rows.stop, stride)
-        groups = _columns(trial, layout, {name: values[part] for name, values in chain.items()})
-        wanted = slice(-start % thinning, None if keep else 0, thinning)
-        for name, found in _batch_means(layout, groups, len(rows) // length).items():
+    least, greatest, strays = [], [], []
+    for rows, count in runs:
+        groups = columns(rows)
+        wanted = slice(-rows.start % thinning, None if how.keep else 0, thinning)
+        for name, found in _batch_means(layout, groups, count).items():
             means.setdefault(name, []).append(found)
-            keeps = name == "values" or (name == "scores" and how.reference)
+            keeps = name == "values" or (name == "scores" and how.keep_scores)
             values = groups[name][wanted] if keeps else np.empty((0, found.shape[-1]))
             kept.setdefault(name, []).append(values.copy())
+        in_parts = groups["values"].T.reshape(len(layout.labels), count, -1)
+        least.append(in_parts.min(axis=2).T)
+        greatest.append(in_parts.max(axis=2).T)
         if means["values"][-1][:, -1, : layout.own].any():
             z, (low, high) = layout.grid.standardise(groups["values"]), layout.grid.cuts[-2:]
             outside = ((z <= low) | (z > high))[:, : layout.own].any(axis=1)
-            strays += [rows[index] for index in np.flatnonzero(outside)]
+            strays += (rows.start + np.flatnonzero(outside)).tolist()
+    sizes = batch_sizes(runs).reshape(batches, parts)
     tallies = {
         name: Tally(
-            merged(np.concatenate(means[name]), parts)[None],
-            len(used),
+            merged(np.concatenate(means[name]), sizes)[None],
+            sizes.sum(axis=1)[None],
             np.concatenate(kept[name])[None],
         )
         for name in means
     }
-    strays = strays[-1:] if len(strays) > len(used) / 500 else []
-    return Summary(
-        tallies,
-        layout.grid,
-        draws,
-        0.0,
-        as_matrix(own, length_of(opening)),
-        {name: values[:: -(-draws // POINTS)].copy() for name, values in chain.items()},
-        {name: values[strays] for name, values in chain.items()},
-    )
-
-
-def _draws_at_once(width: int) -> int:
-    return max(FEWEST_DRAWS_AT_ONCE, VALUES_AT_ONCE // width)
-
-
-def _quantities(trial: Trial, draws: Arrays, scores: bool) -> tuple[Arrays, ...]:
-    """The judged ones, then what `joint_quantities` gives."""
-    draws = {name: np.asfortranarray(values) for name, values in draws.items()}
-    own = quantities.parameters(trial, draws) | quantities.user_quantities(trial, draws)
-    return own, *quantities.joint_quantities(trial, draws, scores=scores)
-
-
-def _columns(trial: Trial, layout: Layout, draws: Arrays) -> Arrays:
-    rows, scores = length_of(draws), layout.score_grid is not None
-    own, joint, unconstrained, gradients = _quantities(trial, draws, scores)
-    groups = {"values": side_by_side([*own.values(), *joint.values()], rows)}
-    if layout.score_grid is not None:
-        # Stein's identity E[f score + f'] = 0, for f = 1 and f = tanh.
-        with np.errstate(all="ignore"):
-            score = as_matrix(gradients, rows) * layout.score_grid.scale
-            z = layout.score_grid.standardise(as_matrix(unconstrained, rows))
-            bounded = np.tanh(z.astype("float32")).astype(float)  # far finer than any chain's error
-            groups["scores"] = side_by_side([score, bounded * (score - bounded) + 1], rows)
-    return groups
+    low, high = (np.concatenate(x).reshape(batches, parts, -1) for x in (least, greatest))
+    return tallies, np.stack([low.min(axis=1), high.max(axis=1)], axis=1), strays
 
 
 def _batch_means(layout: Layout, groups: Arrays, batches: int) -> Arrays:
@@ -198,19 +191,3 @@ def _batch_means(layout: Layout, groups: Arrays, batches: int) -> Arrays:
         factors = layout.grid.bounded(groups["values"], PRODUCT_LIMIT)
         means["products"] = product_means(factors, layout.pairs, batches)
     return means
-
-
-def _pairs(factors: np.ndarray, partners: bool) -> np.ndarray:
-    """Writes over `factors`."""
-    count = factors.shape[1]
-    if count <= ALL_PAIRS_UP_TO:
-        return np.array(np.triu_indices(count, 1))
-    pairs = [(column, column + 1) for column in range(count - 1)]
-    if partners:
-        factors -= factors.mean(axis=0)
-        factors /= np.maximum(np.sqrt(np.vecdot(factors.T, factors.T)), 1e-12)
-        for columns in np.array_split(np.arange(count), -(-count // 500)):
-            closeness = np.abs(factors[:, columns].T @ factors)
-            closeness[np.arange(len(columns)), columns] = 0
-            pairs += zip(columns, closeness.argmax(axis=1), strict=True)
-    return np.unique(np.sort(pairs, axis=1), axis=0).T

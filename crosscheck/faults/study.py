@@ -17,6 +17,7 @@ import crosscheck
 import reference_samplers
 from crosscheck.problem import Problem
 from crosscheck.reporting.ownership import begins_with
+from crosscheck.reporting.report import Report
 from crosscheck.runner.workers import WORKER_ENVIRONMENT
 
 Case = dict[str, Any]  # the keyword arguments of one run, in JSON's types
@@ -84,8 +85,13 @@ def _source_digest() -> str:
 
 
 def outcome(problem: Problem, **options: Any) -> Row:
-    """Checks `problem` in this process, and keeps what the studies count."""
-    (subject,) = crosscheck.check(problem, jobs=1, **options).run.subjects
+    """Checks `problem` in this process."""
+    return summarised(crosscheck.check(problem, jobs=1, **options))
+
+
+def summarised(report: Report) -> Row:
+    """What the studies count."""
+    (subject,) = report.run.subjects
     checks = {
         check.name: {
             "verdict": check.verdict,

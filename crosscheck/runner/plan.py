@@ -134,8 +134,11 @@ def _add_answers(plan: Plan, reference: Any, exact: Any, published: Any) -> None
         given = as_draws(reference, plan.trial.variables)
         plan.reference = _aligned(given, plan.trial, "the reference")
         plan.reference_slips = _slips(given, plan.reference, plan.trial)
-        if (model := plan.trial.model) is not None:
-            plan.reference = _with_deterministics(plan.reference, model)
+    for draws in filter(None, [plan.draws, plan.reference]):
+        flat = {name: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]) for name, x in draws.items()}
+        plan.trial = plan.trial.with_digits_of(flat)
+    if plan.reference is not None and (model := plan.trial.model) is not None:
+        plan.reference = _with_deterministics(plan.reference, model)
     plan.exact = None if exact is None else read_exact(exact, plan.trial)
     plan.published = None if published is None else read_published(published, plan.trial)
 

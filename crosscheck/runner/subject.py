@@ -51,7 +51,9 @@ class SubjectRun:
         self.plan, self.settings, self._announce = plan, plan.settings, announce
         stays = not all(trial.parcel.travels for trial in plan.trials)
         self.work = SubjectWork(scheduler, plan.trial.name, in_process=stays)
-        self.context = Context(plan.trial, plan.settings, self.work, cache_folder() / "references")
+        self.context = Context(
+            plan.trial, plan.settings, self.work, self._saved, cache_folder() / "references"
+        )
         self.result = SubjectResult(
             plan.trial.name,
             [],
@@ -131,7 +133,9 @@ class SubjectRun:
             result, fits = self._by_simulation(name, bool(self._failed), self.work)
         if name == "sbc":
             self.fits = fits
-        self._add(self._unless_multimodal(result) if name in ("sbc", "posterior_sbc") else result)
+        if result.verdict == "fail" and (doubt := self._doubt_about(result)):
+            result.withhold(doubt)
+        self._add(result)
 
     @property
     def _failed(self) -> list[str]:
@@ -192,7 +196,7 @@ class SubjectRun:
         settled, hints, probe = context.one(
             "first call", partial(preflight, trial, self.settings.variables)
         )
-        return trial.sharing(*settled), hints, probe
+        return dataclasses.replace(trial, **settled), hints, probe
 
     def _sanity(self) -> CheckResult:
         if self.plan.draws is None:
@@ -229,7 +233,7 @@ class SubjectRun:
     def _posterior(self) -> None:
         plan, trial = self.plan, self._coverage.within_reference(self.context.trial)
         context = dataclasses.replace(self.context, trial=trial)
-        subject: SamplerSource | GivenSource = SamplerSource(context)
+        subject: SamplerSource | GivenSource = SamplerSource(context, plan.reference is not None)
         if plan.draws is not None:
             subject = GivenSource(context, _only(plan.draws, context.trial), "draws", False)
         reference: Reference | GivenSource | None = None
@@ -298,13 +302,20 @@ class SubjectRun:
         alpha, truths = settings.alpha_for("posterior_sbc"), self._pymc().independent_draws
         return calibrate(self.context, "posterior_sbc", settings.sbc_replicates, alpha, truths)
 
-    def _unless_multimodal(self, result: CheckResult) -> CheckResult:
-        """Ranks cannot tell a chain that stays in one mode from a wrong one."""
+    def _doubt_about(self, failure: CheckResult) -> str:
+        """Why a right sampler might fail this check on simulated data too; or ""."""
         trouble = self._reference.trouble if self._reference else None
-        if result.verdict == "fail" and trouble is not None and trouble.multimodal:
-            reason = "the ranks are not uniform, but the posterior may have several modes"
-            return CheckResult(result.name, "inconclusive", reason)
-        return result
+        if failure.name in ("sbc", "posterior_sbc") and trouble is not None and trouble.multimodal:
+            # Ranks cannot tell a chain that stays in one mode from a wrong one.
+            return "the ranks are not uniform, but the posterior may have several modes"
+        trial = self.plan.trials[0 if failure.name == "posterior_sbc" else -1]
+        if trial.target.unexplained and trial.code.simulator is None and not self._failed:
+            return (
+                f"on simulated data, {failure.reason.partition('. Usual')[0]}. That is no fault if "
+                f"the sampler computes {trial.target.unexplained} from the data; if it does not, "
+                "hold that constant in a `pm.Data` for a verdict"
+            )
+        return ""
 
 
 def _only(draws: Draws, trial: Trial) -> Draws:

@@ -21,6 +21,9 @@ class Contrast:
     second_variance: np.ndarray
     dof: np.ndarray
     tested: np.ndarray
+    # For each side that is given draws, the weights and the variances of the difference under
+    # each slow part that it may have
+    mixtures: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
 
     @classmethod
     def between(cls, first: Estimates, second: Estimates, usable: np.ndarray) -> "Contrast":
@@ -32,7 +35,19 @@ class Contrast:
             dof = (one + two) ** 2 / (one**2 / first.dof + two**2 / second.dof)  # Welch (1947)
             difference = first.value - second.value
         tested = usable & np.isfinite(difference) & np.isfinite(one + two)
-        return cls(difference, one, two, np.nan_to_num(dof, nan=np.inf, posinf=np.inf), tested)
+        mixtures = tuple(
+            (weights, np.fmax(taus, side.tau) * spread / side.draws + other)
+            for side, other in ((first, two), (second, one))
+            for weights, taus in side.mixtures
+        )
+        dof = np.nan_to_num(dof, nan=np.inf, posinf=np.inf)
+        return cls(difference, one, two, dof, tested, mixtures)
+
+    @classmethod
+    def of_p_values(cls, p_values: np.ndarray, tested: np.ndarray) -> "Contrast":
+        """From a test of another form."""
+        z = scipy.stats.norm.isf(np.clip(p_values, 1e-300, 1) / 2)
+        return cls(z, np.ones_like(z), np.zeros_like(z), np.full_like(z, np.inf), tested)
 
     @cached_property
     def error(self) -> np.ndarray:
@@ -55,16 +70,29 @@ class Contrast:
     def p_in_direction(self, signs: np.ndarray) -> np.ndarray:
         return np.where(np.sign(self.t) == signs, self.p_value / 2, 1.0)
 
+    def p_despite_slow_parts(self, where: np.ndarray) -> np.ndarray:
+        """Two-sided, for the chosen statistics. It is 0 if both sides can draw afresh."""
+        size, p_values = np.abs(self.difference[where]), np.zeros(np.count_nonzero(where))
+        for weights, variances in self.mixtures:
+            with np.errstate(all="ignore"):
+                tails = 2 * scipy.special.ndtr(-size / np.sqrt(variances[:, where]))
+            p_values = np.fmax(
+                p_values, (np.broadcast_to(weights, variances.shape)[:, where] * tails).sum(axis=0)
+            )
+        return p_values
+
 
 class Evidence:
     """Screens each round for suspects, and convicts those that the next round confirms.
 
     The confirming test alone holds the level, by Bonferroni's bound over rounds and suspects.
     Screening thus adds a factor of safety, for the normal approximation's error far in the tail.
+    Given draws have no fresh round, so their difference must also exceed what a slow part explains.
     """
 
     def __init__(self, alpha: float, rounds: int, independent: bool) -> None:
         """With one round there is no confirmation. Rounds that share draws are not independent."""
+        self._alpha = alpha
         self._level, self._rounds, self._independent = alpha / rounds, rounds, independent
         self._screening = max(SCREENING_LEVEL, self._level) if independent else self._level
         self.suspects: np.ndarray = np.zeros((0, 0))  # the sign of each suspect difference
@@ -90,6 +118,9 @@ class Evidence:
             tests = np.count_nonzero(earlier) if self._independent else 2 * contrast.count
             p_values = np.max([each.p_in_direction(earlier) for each in (contrast, *also)], axis=0)
             self.convicted = (earlier != 0) & (p_values < self._level / tests)
+            for each in (contrast, *also):
+                chance = each.p_despite_slow_parts(self.convicted)
+                self.convicted[self.convicted.copy()] = chance < self._alpha / contrast.count
 
     def detectable(self, contrast: Contrast) -> np.ndarray:
         """The difference that screening finds with probability POWER."""

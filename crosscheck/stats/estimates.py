@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # its parts load on use, so never in a worker
 
+from crosscheck.stats.slow_parts import SlowParts
 from crosscheck.stats.tally import MOMENTS, PROBABILITIES, Grid, Tally, moments_about
 
 STATISTICS = ("mean", "sd", "IQR", *(f"{100 * p:g}%" for p in PROBABILITIES), "outliers")
@@ -15,6 +16,7 @@ QUARTILES = slice(LOWER_QUARTILE, UPPER_QUARTILE + 1)
 FAR_TAILS = [3, 9, OUTLIERS]
 # A nearly two-valued quantity has an sd whose error is of second order, and not normal.
 LEAST_SD_SPREAD = 0.05
+DECISIVE = 0.95  # the weight of the models with a slow part, from which they give the error
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,9 @@ class Estimates:
     draws: int
     kurtosis: np.ndarray  # (quantity,)
     r_hat: np.ndarray  # (quantity,), from the chains' quartiles
+    # For draws that no fresh round can confirm: the weight and the `tau` of each slow part that
+    # they may have, as (model, statistic, quantity). A conviction must stand under each mixture.
+    mixtures: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
 
     @property
     def ess(self) -> np.ndarray:
@@ -39,24 +44,26 @@ class Estimates:
         return self.draws / np.maximum(self.tau[MEAN], self.tau[QUARTILES].max(axis=0, initial=0))
 
 
-def estimate(tally: Tally, grid: Grid | None) -> Estimates:
+def estimate(tally: Tally, grid: Grid | None, given: bool = False) -> Estimates:
     with np.errstate(all="ignore"):
         means = tally.means
         z = means[:, :, 0]
-        squares, _, fourth = moments_about(means, z.mean(axis=(0, 1)))
-        variance = squares.mean(axis=(0, 1))
-        kurtosis = fourth.mean(axis=(0, 1)) / variance**2
+        squares, _, fourth = moments_about(means, tally.average(z))
+        variance = tally.average(squares)
+        kurtosis = tally.average(fourth) / variance**2
         series, spread = z[:, :, None], variance[None]
         if grid is not None:
             below = means[:, :, MOMENTS:]
-            p = below.mean(axis=(0, 1))
+            p = tally.average(below)
             log_sd = np.log(np.maximum(variance, 1e-24)) / 2
             sd_series = log_sd + np.nan_to_num(squares / variance - 1) / 2  # the delta method
             iqr_series = _iqr(below[:, :, 2], below[:, :, 4], grid)
             series = np.concatenate([np.stack([z, sd_series, iqr_series], axis=2), below], axis=2)
             spread = np.vstack([variance, (kurtosis - 1) / 4, _iqr_spread(p, grid), p * (1 - p)])
-        error_variance, dof = variance_of_mean(series)
-        tau = np.where(spread > 1e-20, error_variance * tally.draws / spread, np.nan)
+        slow = SlowParts.of(series)
+        error_variance, dof = variance_of_mean(series, slow)
+        to_tau = np.where(spread > 1e-20, tally.draws / spread, np.nan)
+        tau = error_variance * to_tau
         between = series.mean(axis=1).var(axis=0, ddof=min(1, len(series) - 1)) / spread
         r_hat = np.sqrt(1 + np.nan_to_num(between[QUARTILES]).max(axis=0, initial=0))
 
@@ -68,7 +75,15 @@ def estimate(tally: Tally, grid: Grid | None) -> Estimates:
         tau[SD] = np.where(spread[SD] > LEAST_SD_SPREAD, tau[SD], np.fmax(tau[SD], tau[MEAN]))
         spread[SD] = np.fmax(spread[SD], LEAST_SD_SPREAD)
     tau = np.where(np.isnan(tau), slowest, tau)
-    return Estimates(series.mean(axis=(0, 1)), spread, tau, dof, tally.draws, kurtosis, r_hat)
+    mixtures = []
+    if given:
+        taus = slow.variances * to_tau
+        # A slow part shows best in the mean or the sd, and moves every statistic.
+        rows = [slice(None), [MEAN], [SD]][: 1 if grid is None else 3]
+        mixtures = [(slow.weights[:, row], taus[:, row]) for row in rows]
+    with np.errstate(invalid="ignore"):
+        value = tally.average(series)
+    return Estimates(value, spread, tau, dof, tally.draws, kurtosis, r_hat, tuple(mixtures))
 
 
 def known(grid: Grid, mean: np.ndarray, sd: np.ndarray, below: np.ndarray) -> Estimates:
@@ -85,12 +100,12 @@ def known(grid: Grid, mean: np.ndarray, sd: np.ndarray, below: np.ndarray) -> Es
     return Estimates(value, spread, none, none + np.inf, 1, ones * np.nan, ones)
 
 
-def variance_of_mean(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def variance_of_mean(series: np.ndarray, slow: SlowParts) -> tuple[np.ndarray, np.ndarray]:
     """Of the mean of (chain, batch, ...) batch means, and its degrees of freedom.
 
     Batch means (Flegal & Jones 2010) understate the error when batches are short for the chain's
-    memory, so the correlation between neighbours is allowed for. Where the chains differ by
-    clearly more than that explains, their own scatter is the error.
+    memory, so the correlation between neighbours is allowed for, and so is a slow part that plainly
+    shows. Where the chains differ by clearly more than that explains, their scatter is the error.
     """
     chains, batches = series.shape[:2]
     count = chains * batches
@@ -100,6 +115,9 @@ def variance_of_mean(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     correlation = np.clip(np.nan_to_num(lagged / variance), 0, 1 - 1 / count)
     effective = count * (1 - correlation) / (1 + correlation)
     variance, dof = variance / effective, np.maximum(effective / 2, 1)
+    slow_variance, slow_dof = slow.as_one()
+    slower = (slow.weights[0] < 1 - DECISIVE) & (slow_variance > variance)
+    variance, dof = np.where(slower, slow_variance, variance), np.where(slower, slow_dof, dof)
     if chains > 1:
         between = centred.mean(axis=1).var(axis=0, ddof=1) / chains
         apart = between > variance * scipy.stats.f.isf(0.01 / between.size, chains - 1, count)

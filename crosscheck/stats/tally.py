@@ -88,19 +88,53 @@ class Grid:
 @dataclass(frozen=True)
 class Tally:
     means: np.ndarray  # (chain, batch, function, quantity)
-    draws: int  # behind `means`
+    sizes: np.ndarray  # (chain, batch): the draws behind each mean, equal to within a few
     kept: np.ndarray  # (chain, thinned draw, quantity), for some or all of the chains
+
+    @classmethod
+    def of(cls, values: np.ndarray, batches: int, grid: Grid | None) -> "Tally":
+        """Of (chain, draw, quantity) that are all at hand."""
+        runs = equal_runs(values.shape[1], batches)
+        means = [
+            np.concatenate([batch_means(chain[rows], count, grid) for rows, count in runs])
+            for chain in values
+        ]
+        return cls(np.array(means), np.tile(batch_sizes(runs), (len(values), 1)), values)
+
+    @property
+    def draws(self) -> int:
+        return int(self.sizes.sum())
+
+    def average(self, series: np.ndarray) -> np.ndarray:
+        """Of (chain, batch, ...) over all the draws."""
+        return np.tensordot(self.sizes.astype(float), series, 2) / self.draws
 
     @classmethod
     def joined(cls, tallies: Sequence["Tally"]) -> "Tally":
         """The fewest batches that a chain has must divide the others'."""
         fewest = min(tally.means.shape[1] for tally in tallies)
-        chains = (chain for tally in tallies for chain in tally.means)
+        chains = (chain for t in tallies for chain in zip(t.means, t.sizes, strict=True))
         return cls(
-            np.array([merged(chain, len(chain) // fewest) for chain in chains]),
-            sum(tally.draws for tally in tallies),
+            np.array([merged(means, sizes.reshape(fewest, -1)) for means, sizes in chains]),
+            np.concatenate([t.sizes.reshape(len(t.sizes), fewest, -1).sum(2) for t in tallies]),
             np.concatenate([t.kept for t in tallies if t.kept.shape == tallies[0].kept.shape]),
         )
+
+
+def equal_runs(draws: int, batches: int, at_once: int | None = None) -> list[tuple[slice, int]]:
+    """Every draw in a batch: runs of rows, each with its number of batches of one length."""
+    length, longer = divmod(draws, batches)
+    runs, start = [], 0
+    for size, left in ((length + 1, longer), (length, batches - longer)):
+        while left:
+            count = min(left, max(1, (at_once or draws) // size))
+            runs.append((slice(start, start + count * size), count))
+            start, left = start + count * size, left - count
+    return runs
+
+
+def batch_sizes(runs: Sequence[tuple[slice, int]]) -> np.ndarray:
+    return np.concatenate([np.full(n, (rows.stop - rows.start) // n) for rows, n in runs])
 
 
 def batch_means(values: np.ndarray, batches: int, grid: Grid | None) -> np.ndarray:
@@ -120,15 +154,15 @@ def product_means(factors: np.ndarray, pairs: np.ndarray, batches: int) -> np.nd
     return means.transpose(1, 2, 0)
 
 
-def merged(means: np.ndarray, parts: int) -> np.ndarray:
-    """Batch means, with each `parts` in a row made into one batch."""
-    if parts == 1:
+def merged(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The means of batches from those of their parts, whose `sizes` are (batch, part)."""
+    if sizes.shape[1] == 1:
         return np.ascontiguousarray(means)
-    means = means.reshape(-1, parts, *means.shape[1:])
+    means, shares = means.reshape(*sizes.shape, *means.shape[1:]), sizes / sizes.sum(1)[:, None]
     with np.errstate(all="ignore"):
-        whole = means.mean(axis=1)
+        whole = np.einsum("bp,bp...->b...", shares, means)
         for power, moment in enumerate(moments_about(means, whole[:, None, 0]), start=1):
-            whole[:, power] = moment.mean(axis=1)
+            whole[:, power] = np.einsum("bp,bp...->b...", shares, moment)
     return whole
 
 

@@ -177,3 +177,52 @@ def test_a_sampler_that_raises_on_one_data_set_fails_and_the_case_replays():
         with pytest.raises(FloatingPointError, match=message):
             cc.replay(path, subject)
     assert cc.replay(path, normal_sampler())["mu"].mean() < -1.3
+
+
+@pytest.mark.parametrize(
+    ("below", "garbage", "words"),
+    [
+        (-0.5, lambda draws, rng: np.full(draws, 99.0), "worse than draws from the prior"),
+        (9, lambda draws, rng: np.full(draws, -0.5), "mu never moves"),
+        (-1, lambda draws, rng: np.full(draws, -1.0), "mu never moves"),
+        (-2, lambda draws, rng: rng.normal(99, 1, draws), "worse than draws from the prior"),
+    ],
+)
+def test_fits_that_freeze_or_stray_withhold_the_pass_and_one_is_saved(below, garbage, words):
+    def sampler(data, draws, rng):
+        if data["y"].mean() < below and not np.array_equal(data["y"], Y):
+            return {"mu": garbage(draws, rng)}
+        return normal_sampler()(data, draws, rng)
+
+    check = sbc(sampler, max_draws=100_000)
+    assert check.verdict == "inconclusive"
+    assert words in check.reason
+    replayed = cc.replay(check.reason.rpartition("replay ")[2], sampler)["mu"]
+    assert replayed.mean() == pytest.approx(garbage(1, np.random.default_rng(0)).item(), abs=3)
+
+
+def test_a_kernel_that_freezes_on_other_data_is_no_pass():
+    def step(state, data, rng):
+        return state if data["y"].mean() < -1 else {"mu": rng.normal(*posterior(data))}
+
+    options = {"checks": ["sbc"], "replicates": 60, "max_draws": 20_000, "jobs": 1}
+    assert "mu never moves" in str(cc.check_kernel(step, normal_model(), **options))
+
+
+@pytest.mark.parametrize(("named", "verdict"), [(False, "inconclusive"), (True, "fail")])
+def test_a_prior_that_may_come_from_the_data_convicts_no_one(named, verdict):
+    def centre(y):
+        return np.tanh(y[0] + y[1] ** 2) * 3 - 1.7
+
+    with pm.Model() as model:
+        mean = pm.Data("centre", centre(Y)) if named else centre(Y)
+        pm.Normal("y", pm.Normal("mu", mean, 0.3), 1, observed=Y)
+
+    def sampler(data, draws, rng):
+        precision = 0.3**-2 + Y.size
+        mean = (centre(data["y"]) / 0.3**2 + data["y"].sum()) / precision
+        return {"mu": rng.normal(mean, precision**-0.5, draws)}
+
+    assert (
+        result(cc.check_sampler(sampler, model, checks=["sbc"], jobs=1), "sbc").verdict == verdict
+    )

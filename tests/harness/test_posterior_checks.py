@@ -94,7 +94,7 @@ def test_findings_do_not_depend_on_how_many_draws_are_tallied_at_once(monkeypatc
     model = normal_model()
     ours, theirs = (draws_of(normal_sampler(), model, 16_384, seed=seed) for seed in (1, 2))
     whole = cc.check_draws(ours, model, reference=theirs, jobs=1).findings
-    monkeypatch.setattr(summaries, "_draws_at_once", lambda width: 64)
+    monkeypatch.setattr(summaries, "draws_at_once", lambda width: 64)
     in_parts = cc.check_draws(ours, model, reference=theirs, jobs=1).findings
     pd.testing.assert_frame_equal(in_parts, whole)
 

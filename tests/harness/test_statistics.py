@@ -19,8 +19,7 @@ seeded = settings(derandomize=True, max_examples=20, deadline=None, database=Non
 
 
 def estimates_of(draws, grid):
-    means = np.array([batch_means(chain, 64, grid) for chain in draws])
-    return estimate(Tally(means, draws[..., 0].size, draws), grid)
+    return estimate(Tally.of(draws, 64, grid), grid)
 
 
 def contrast_of(ours, theirs):
@@ -42,7 +41,7 @@ def varied(seed):
 
 
 def test_batches_give_the_moments_of_the_whole():
-    draws = varied(0)[..., :3] + 1e6
+    draws = varied(0)[:, :1_000, :3] + 1e6  # in batches of 15 and of 16
     grid = Grid.from_pilot(varied(1)[0, :, :3])
     found, flat = estimates_of(draws, grid), draws.reshape(-1, 3)
     np.testing.assert_allclose(grid.centre + grid.scale * found.value[MEAN], flat.mean(axis=0))
@@ -52,7 +51,8 @@ def test_batches_give_the_moments_of_the_whole():
 
 def test_a_batch_may_be_tallied_in_parts():
     draws, grid = varied(0)[0], Grid.from_pilot(varied(1)[0])
-    np.testing.assert_allclose(merged(batch_means(draws, 32, grid), 8), batch_means(draws, 4, grid))
+    whole = merged(batch_means(draws, 32, grid), np.full((4, 8), 32))
+    np.testing.assert_allclose(whole, batch_means(draws, 4, grid))
 
 
 def test_products_are_tallied_like_any_other_column():
@@ -137,11 +137,7 @@ def test_diagnostics_equal_arvizs(length):
 
 def test_chains_with_more_batches_are_joined_to_those_with_fewer():
     draws = varied(0)[..., :3]
-
-    def tally(chain, batches):
-        return Tally(batch_means(chain, batches, None)[None], len(chain), chain[None])
-
-    joined = Tally.joined([tally(draws[0], 16), tally(draws[1], 4)])
+    joined = Tally.joined([Tally.of(draws[:1], 16, None), Tally.of(draws[1:2], 4, None)])
     np.testing.assert_allclose(joined.means, [batch_means(chain, 4, None) for chain in draws[:2]])
 
 

@@ -1,0 +1,55 @@
+"""What the chains show, beside any difference, that bears on the worth of a comparison."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from crosscheck.adapters.trial import Trial
+from crosscheck.checks.comparison import Round, some
+from crosscheck.checks.layout import COARSEST_BLUR
+from crosscheck.checks.summaries import Summary
+from crosscheck.stats.digits import Digits
+from crosscheck.stats.repeats import share_draws
+
+FARTHER = 1.25  # than any later draw
+MOST_COMPARED = 3  # quantities
+
+
+def against_a_pass(trial: Trial, round: Round, against: str) -> str:
+    """Why agreement would prove nothing; or ""."""
+    layout, subject, reference = round.layout, round.subject, round.reference
+    variables = [name for name in trial.judged if trial.variables[name].free]
+    if not variables and layout.grid.constant[: layout.own].all():
+        return f"nothing is judged but {some(layout.labels[: layout.own])}, which never varies"
+    if coarse := [layout.labels[i] for i in np.flatnonzero(layout.blur > COARSEST_BLUR)]:
+        return f"the last digit of {some(coarse)} is over 2.5 posterior sds: save more digits"
+    if reference is not None and subject.given and reference.given:
+        for column in np.flatnonzero(~layout.grid.tied[: layout.own])[:MOST_COMPARED]:
+            ours, theirs = subject.kept[..., column], reference.kept[..., column]
+            if share_draws(ours, theirs, Digits.of(ours[0], continuous=True) is not None):
+                return (
+                    f"{against} holds the same draws of {layout.labels[column]}, so their "
+                    "agreement shows nothing: use another run, with another seed"
+                )
+    return ""
+
+
+def warm_up_left_in(round: Round, against: str) -> Iterator[str]:
+    for side, whose in ((round.subject, ""), (round.reference, f" of {against}")):
+        if side is not None and (found := _opening_strays(side)):
+            rows, column = found
+            yield (
+                f"The first {rows:,} draw{'s' * (rows > 1)}{whose} lie{'s' * (rows == 1)} far from "
+                f"the rest in {round.layout.labels[column]}: drop the warm-up."
+            )
+
+
+def _opening_strays(side: Summary) -> tuple[int, int] | None:
+    own = side.opening.shape[1]
+    later = side.kept[:, side.kept.shape[1] // 2 :, :own].reshape(-1, own)
+    with np.errstate(invalid="ignore"):
+        centre = np.median(later, axis=0)
+        limit = FARTHER * np.abs(later - centre).max(axis=0)
+        outside = (np.abs(side.opening - centre) > limit) & (limit > 0)
+    rows = np.cumprod(outside, axis=0).sum(axis=0)
+    return (int(rows.max()), int(rows.argmax())) if rows.any() else None

@@ -1,0 +1,202 @@
+"""Draws that no second round can confirm: slow parts, rare states, digits, copies and warm-ups."""
+
+from collections import Counter
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import signal, stats
+from toys import Y, draws_of, normal_model, normal_sampler, posterior, result
+
+import crosscheck as cc
+from crosscheck.stats.digits import Digits
+
+pytestmark = pytest.mark.pymc
+MEAN, SD = posterior({"y": Y})
+
+
+def printed(values, form):
+    return np.char.mod(form, values).astype(float)
+
+
+def with_slow_part(rng, shape, share=0.05, lag_one=0.997):
+    noise = rng.normal(size=shape)
+    noise[:, 1:] *= (1 - lag_one**2) ** 0.5
+    slow = signal.lfilter([1], [1, -lag_one], noise, axis=1)
+    return (1 - share) ** 0.5 * rng.normal(size=shape) + share**0.5 * slow
+
+
+def with_sticky_state(rng, shape, share=0.02, stay=200):
+    inside = (np.arange(200) + (rng.random((shape[0], 1)) < share)) % 2
+    lengths = rng.geometric(np.where(inside, 1, share / (1 - share)) / stay)
+    states = [np.repeat(*chain)[: shape[1]] for chain in zip(inside, lengths, strict=True)]
+    return rng.normal(size=shape) + 4 * np.array(states)
+
+
+@pytest.mark.parametrize(
+    ("chains", "shape"),
+    [
+        (with_slow_part, (4, 1_000)),
+        (with_slow_part, (1, 10_000)),
+        (with_sticky_state, (4, 2_500)),
+    ],
+)
+def test_right_chains_with_a_slow_part_fail_no_more_often_than_alpha(chains, shape):
+    rng, verdicts = np.random.default_rng(0), Counter()
+    for _ in range(50):
+        other = rng.normal(size=(4, 4_000))
+        other += 4 * (rng.random(other.shape) < 0.02) * (chains is with_sticky_state)
+        sides = [{"x": chains(rng, shape)}, {"x": other}][:: rng.choice([1, -1])]
+        verdicts[cc.compare(*sides, alpha=0.01, checks=["agreement"]).verdict] += 1
+    assert verdicts["fail"] <= 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [lambda x: x + 1, lambda x: 0.5 * x, lambda x: 0.85 * x, np.abs, lambda x: x + 30],
+    ids=["shifted", "narrow", "a little narrow", "half missing", "far away"],
+)
+def test_a_tail_that_a_fault_empties_is_no_excuse(fault):
+    ours, theirs = np.random.default_rng(0).normal(size=(2, 4, 2_500))
+    assert cc.compare({"x": fault(ours)}, {"x": theirs}).verdict == "fail"
+
+
+def test_a_slow_part_does_not_hide_a_gross_fault():
+    rng = np.random.default_rng(0)
+    ours = with_slow_part(rng, (4, 2_500)) + 1.5
+    assert cc.compare({"x": ours}, {"x": rng.normal(size=(4, 5_000))}).verdict == "fail"
+
+
+def test_a_state_that_was_never_entered_gives_no_pass_and_is_named():
+    rng = np.random.default_rng(0)
+    ours, theirs = rng.normal(size=(2, 4, 10_000))
+    report = cc.compare({"x": ours}, {"x": theirs + 6 * (rng.random(theirs.shape) < 0.02)})
+    assert report.verdict == "inconclusive"
+    assert "seldom has x above" in result(report, "agreement").reason
+
+
+@pytest.mark.parametrize("shape", [(1, 10_000), (4, 9_999)])
+def test_every_row_counts_and_a_warm_up_is_pointed_out(shape):
+    model, x = normal_model(), np.random.default_rng(0).normal(MEAN, SD, shape)
+    x += 1_000 * 0.5 ** np.arange(shape[1])
+    reference = draws_of(normal_sampler(), model)
+    for report in (
+        cc.check_draws({"mu": x}, model, reference=reference, jobs=1),
+        cc.compare({"mu": x}, reference),
+    ):
+        estimate = report.run.subjects[0].sides["subject"].estimates["mu"]
+        assert report.verdict != "pass"
+        assert (estimate.mean, estimate.sd) == pytest.approx((x.mean(), x.std()))
+        assert "drop the warm-up" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("form", "significant", "decimals"),
+    [("%.4g", 4, np.nan), ("%.6g", 6, np.nan), ("%.3f", np.nan, 3), ("%.2e", 3, np.nan)],
+)
+def test_the_digits_are_read_from_the_values(form, significant, decimals):
+    rng = np.random.default_rng(0)
+    digits = Digits.of(printed(rng.normal(size=1_000), form), continuous=True)
+    np.testing.assert_equal([digits.significant, digits.decimals], [significant, decimals])
+    others = rng.normal(size=1_000) * 10.0 ** rng.integers(-3, 6, 1_000)
+    np.testing.assert_array_equal(digits.rounded(others), printed(others, form))
+
+
+def test_full_precision_and_counts_are_not_taken_for_rounded():
+    rng = np.random.default_rng(0)
+    assert Digits.of(rng.normal(size=(1_000, 50)), continuous=True) is None
+    assert Digits.of(rng.poisson([2, 5_000], (1_000, 2)), continuous=False) is None
+
+
+@pytest.mark.parametrize("form", ["%.6g", "%.4g"])
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "pass"), (0.12, "fail")])
+def test_few_digits_far_from_zero_are_judged_rightly(form, shift, verdict):
+    with pm.Model() as model:
+        pm.Normal("mu", 168.42, 0.05)
+    rng = np.random.default_rng(0)
+    ours = {"mu": printed(rng.normal(168.42 + 0.05 * shift, 0.05, (4, 10_000)), form)}
+    theirs = {"mu": rng.normal(168.42, 0.05, (4, 10_000))}
+    exact = {"mu": stats.norm(168.42, 0.05)}
+    assert cc.check_draws(ours, model, reference=theirs, exact=exact, jobs=1).verdict == verdict
+    assert cc.compare(ours, theirs).verdict == cc.compare(theirs, ours).verdict == verdict
+
+
+@pytest.mark.parametrize("sd", [0.02, 0.001])
+def test_too_few_digits_to_show_the_posterior_are_inconclusive(sd):
+    with pm.Model() as model:
+        pm.Normal("mu", 168.42, sd)
+    ours, theirs = np.random.default_rng(0).normal(168.42, sd, (2, 4, 10_000))
+    report = cc.check_draws({"mu": printed(ours, "%.4g")}, model, reference={"mu": theirs}, jobs=1)
+    assert report.verdict == "inconclusive"
+    assert "more digits" in result(report, "agreement").reason
+
+
+@pytest.mark.parametrize("form", ["%.4g", "%.3f"])
+@pytest.mark.parametrize(
+    ("variable", "draw"),
+    [
+        (lambda: pm.Dirichlet("x", np.ones(6)), lambda rng, n: rng.dirichlet(np.ones(6), n)),
+        (lambda: pm.Exponential("x", 10), lambda rng, n: rng.exponential(0.1, n)),
+        (lambda: pm.Uniform("x", 0, 0.12368), lambda rng, n: rng.uniform(0, 0.12368, n)),
+        (
+            lambda: pm.Normal(
+                "x", [0, 0], transform=pm.distributions.transforms.ordered, initval=[0, 1]
+            ),
+            lambda rng, n: np.sort(rng.normal(size=(*n, 2))),
+        ),
+    ],
+    ids=["simplex", "positive", "bounded", "ordered"],
+)
+def test_rounding_may_cross_the_edge_of_the_support(variable, draw, form):
+    with pm.Model() as model:
+        variable()
+    rng = np.random.default_rng(0)
+    ours, theirs = printed(draw(rng, (4, 15_000)), form), draw(rng, (4, 15_000))
+    assert cc.check_draws({"x": ours}, model, reference={"x": theirs}, jobs=1).verdict == "pass"
+    ours[0, 5] = -0.01 - ours[0, 5]
+    report = cc.check_draws({"x": ours}, model, reference={"x": theirs}, jobs=1)
+    assert "outside" in result(report, "sanity").reason
+
+
+def test_a_sampler_that_reads_another_programs_digits_passes():
+    with pm.Model() as model:
+        pm.Normal("mu", 168.42, 0.2)
+
+    def sampler(data, draws, rng):
+        return {"mu": rng.normal(168.42, 0.2, draws).round(1)}
+
+    reference = {"mu": np.random.default_rng(0).normal(168.42, 0.2, (4, 20_000))}
+    assert cc.check_sampler(sampler, model, reference=reference, jobs=1).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda x: [x[10 * i :][:5_000] for i in range(4)],
+        lambda x: [x[:5_000] + 0.001 * i for i in range(4)],
+        lambda x: [np.tile(x[:5_000], 4)],
+        lambda x: [np.round(300 * x[100 * i :][:5_000]) for i in range(4)],
+    ],
+    ids=["later", "higher", "appended", "counts"],
+)
+def test_copies_of_one_chain_fail(copy):
+    x, other = np.random.default_rng(0).normal(size=(2, 20_000))
+    report = cc.compare({"x": np.array(copy(x))}, {"x": other[None]}, checks=["sanity"])
+    assert report.verdict == "fail"
+    assert "the same" in result(report, "sanity").reason
+
+
+def test_chains_that_all_alternate_are_no_copies():
+    rng = np.random.default_rng(0)
+    x = np.abs(rng.normal(size=(2, 4, 5_000))) * (-1) ** np.arange(5_000)
+    assert result(cc.compare({"x": x[0]}, {"x": x[1]}), "sanity").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "part", [lambda x: x, lambda x: x[::-1, 1::2], lambda x: printed(x[:, 500:], "%.4g")]
+)
+def test_draws_are_no_reference_for_themselves(part):
+    x = np.random.default_rng(0).normal(size=(4, 20_000))
+    report = cc.compare({"x": part(x)}, {"x": x})
+    assert report.verdict == "inconclusive"
+    assert "the same draws" in result(report, "agreement").reason
