@@ -22,6 +22,12 @@ def obstacle_to_simulation(graphs: ModelGraphs) -> str:
             return f"the prior of {rv.name!r} is improper"
         if set(ancestors([rv])).union(rv.owner.outputs).intersection(model.observed_RVs):
             return f"the prior of {rv.name!r} depends on observed data"
+    return obstacle_to_new_data(graphs)
+
+
+def obstacle_to_new_data(graphs: ModelGraphs) -> str:
+    """Those that remain where the parameters come from the posterior, and not from the prior."""
+    model: pm.Model = graphs.model
     inputs = set(sources([*model.basic_RVs, *model.potentials]))
     for rv in model.observed_RVs:
         for var in set(ancestors([model.rvs_to_values[rv]])).intersection(model.data_vars):

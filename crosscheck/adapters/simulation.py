@@ -8,6 +8,7 @@ from crosscheck.adapters.code import seed_global_generators
 from crosscheck.adapters.consistency import drifting
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.kernel import with_deterministics
+from crosscheck.adapters.obstacles import obstacle_to_new_data
 from crosscheck.adapters.quantities import as_matrix, length_of, off_support, total
 from crosscheck.adapters.restrictions import TooRestricted
 from crosscheck.adapters.trial import Trial
@@ -45,6 +46,14 @@ def require_usable_prior(trial: Trial) -> None:
     if trial.code.simulator is None and trial.target.graphs not in _usable:
         _examine_prior(trial)
         _usable.add(trial.target.graphs)
+
+
+def require_new_data(trial: Trial) -> None:
+    """Raises NotApplicable if data simulated from the posterior would be no fair test."""
+    if not trial.target.observed:
+        raise NotApplicable("the model has no observed variable")
+    if obstacle := trial.target.unsimulable and obstacle_to_new_data(trial.target.graphs):
+        raise NotApplicable(f"no data can be simulated: {obstacle}")
 
 
 def _examine_prior(trial: Trial) -> None:

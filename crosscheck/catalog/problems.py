@@ -39,7 +39,8 @@ def _bare(setup: Setup, for_simulation: bool = False) -> Problem:
     sampler, data = setup.sampler, setup.dataset.data
     if for_simulation and setup.family == "normal":
         # Only their number matters here, and the user's values may lie far from this prior.
-        data = {"y": setup.priors.mu_mean + np.linspace(-1, 1, data["y"].size)}
+        # Off centre, or the prior's mean would seem to have been computed from them.
+        data = {"y": setup.priors.mu_mean + np.linspace(-1, 1, data["y"].size) + np.pi / 10}
     return Problem(
         getattr(twins, setup.entry.model)(data, setup.priors, setup.dataset.coords),
         partial(_draws, sampler),

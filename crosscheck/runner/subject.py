@@ -12,7 +12,7 @@ from crosscheck.adapters.cases import save_case
 from crosscheck.adapters.code import Case
 from crosscheck.adapters.preflight import preflight
 from crosscheck.adapters.quantities import typed
-from crosscheck.adapters.simulation import require_usable_prior
+from crosscheck.adapters.simulation import require_new_data, require_usable_prior
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
 from crosscheck.checks.exact import ExactCheck
@@ -297,8 +297,7 @@ class SubjectRun:
         trial, settings = self.context.trial, self.settings
         if trial.code.augment is None:
             raise NotApplicable("it needs `augment`, to join new data to the observed data")
-        if not trial.target.observed:
-            raise NotApplicable("the model has no observed variable")
+        self.context.one("posterior_sbc", partial(require_new_data, trial))
         alpha, truths = settings.alpha_for("posterior_sbc"), self._pymc().independent_draws
         return calibrate(self.context, "posterior_sbc", settings.sbc_replicates, alpha, truths)
 

@@ -147,7 +147,9 @@ def test_a_simulator_replaces_the_models(prior_sd, verdict):
 
 
 @pytest.mark.parametrize(("noise", "verdict"), [(1, "pass"), (4, "inconclusive")])
-def test_pymcs_own_fit_is_calibrated_and_never_fails_the_subject(noise, verdict):
+def test_pymcs_own_fit_is_calibrated_and_never_fails_the_subject(noise, verdict, monkeypatch):
+    # A mismatch this gross is seen before any fit; a subtle one would take too many fits to test.
+    monkeypatch.setattr("crosscheck.adapters.simulation.drifting", lambda *_: [])
     with pm.Model() as model:
         pm.CustomDist(
             "y",
@@ -226,3 +228,11 @@ def test_a_prior_that_may_come_from_the_data_convicts_no_one(named, verdict):
     assert (
         result(cc.check_sampler(sampler, model, checks=["sbc"], jobs=1), "sbc").verdict == verdict
     )
+
+
+def test_posterior_sbc_is_skipped_where_new_data_would_not_follow_the_likelihood():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), 1, observed=Y, total_size=40)
+    options = {"augment": lambda data, new: {"y": np.r_[data["y"], new["y"]]}, "jobs": 1}
+    report = cc.check_sampler(normal_sampler(), model, checks=["posterior_sbc"], **options)
+    assert "total_size" in result(report, "posterior_sbc").reason
