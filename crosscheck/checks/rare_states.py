@@ -70,7 +70,7 @@ def _seldom_entered(
     for end, sign in enumerate((-1, 1)):
         values = sign * side.kept, sign * other.kept
         farthest = np.maximum.reduceat(sign * side.extremes[:, end], starts)
-        found = {}
+        found: dict[int, tuple[int, int, float, float]] = {}
         for cuts in np.sort(farthest, axis=0)[: -VISITS - 1 : -1] + 1e-9 * layout.grid.scale:
             ours, theirs = ((x > cuts).mean(axis=(0, 1)) for x in values)
             # Too few draws there, or too few visits for how well the bulk mixes

@@ -79,7 +79,7 @@ def estimate(tally: Tally, grid: Grid | None, given: bool = False) -> Estimates:
     if given:
         taus = slow.variances * to_tau
         # A slow part shows best in the mean or the sd, and moves every statistic.
-        rows = [slice(None), [MEAN], [SD]][: 1 if grid is None else 3]
+        rows = [slice(None), *(slice(row, row + 1) for row in (MEAN, SD) if grid is not None)]
         mixtures = [(slow.weights[:, row], taus[:, row]) for row in rows]
     with np.errstate(invalid="ignore"):
         value = tally.average(series)
