@@ -131,9 +131,11 @@ class _Command:
             elif not self.resuming:
                 self.journal.discard()
                 if self.made_folder:
-                    shutil.rmtree(self.folder, ignore_errors=True)
-                    if self.folder.parent == Path(output.ROOT):
-                        with contextlib.suppress(OSError):  # unless it holds other runs
+                    shutil.rmtree(self.folder / "cases", ignore_errors=True)
+                    # Unless the user's code wrote there, or the parent holds other runs.
+                    with contextlib.suppress(OSError):
+                        self.folder.rmdir()
+                        if self.folder.parent == Path(output.ROOT):
                             self.folder.parent.rmdir()
             raise
         except BaseException:

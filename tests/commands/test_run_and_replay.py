@@ -183,3 +183,11 @@ def test_list_names_every_built_in_problem(command):
     assert (status, list(lines)) == (0, list(CATALOG))
     assert "only by name" in lines["rugby-uncorrected"]
     assert "only by name" not in lines["rugby"]
+
+
+@pytest.mark.pymc
+def test_bad_input_leaves_what_the_users_code_wrote_in_the_new_folder(write, command):
+    sampler = "def sampler(data, draws, rng): return open('out/log.txt', 'w').close()"
+    write("logs.py", MODEL, sampler, PROBLEM)
+    assert command("run", "logs.py", *QUICK, "--out", "out")[0] == 2
+    assert [path.name for path in Path("out").iterdir()] == ["log.txt"]
