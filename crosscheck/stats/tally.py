@@ -58,6 +58,7 @@ class Grid:
         tied = (quantiles(PROBABILITIES[2:5] + 0.01) == levels[2:5]).any(axis=0) | constant
         scale = np.where(tied, ordered.std(axis=0), (levels[4] - levels[2]) / NORMAL_IQR)
         scale = np.where(constant, 1e-5 * np.maximum(np.abs(centre), 1), scale)
+        scale = np.maximum(scale, span * 1e10 / LARGEST)  # or clipping would carry draws over a cut
 
         # Halfway to the next value seen, so that rounding moves no atom across a cut.
         above = [np.where(ordered > x + 1e-9 * scale, ordered, np.inf).min(axis=0) for x in levels]

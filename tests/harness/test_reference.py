@@ -3,6 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
+from scipy import stats
 from toys import POSTERIOR, check_normal, draws_of, normal_model, normal_sampler, result
 
 import crosscheck as cc
@@ -53,6 +54,8 @@ def test_a_density_that_underflows_in_pymc_does_not_fail_an_exact_sampler():
     report = cc.check_sampler(sampler, model, checks=["agreement"], jobs=1)
     assert report.verdict == "inconclusive"
     assert "floating point" in result(report, "agreement").reason
+    exact = {"rate": stats.gamma(0.001, scale=1 / 1.001)}
+    assert cc.check_sampler(sampler, model, checks=["exact"], exact=exact, jobs=1).verdict != "fail"
 
 
 def test_a_constant_alone_gives_no_pass():
