@@ -147,7 +147,9 @@ def _coarsest_digit(trial: Trial, draws: Arrays) -> float:
 def _aggregates(trial: Trial, rounded: Arrays, exact: Arrays) -> list[Aggregate]:
     """Not those that a constraint fixes: only rounding would vary in them."""
     vectors = [name for name, values in exact.items() if values[0].size >= SHORTEST_VECTOR]
-    found = [Aggregate(kind + name, (name,)) for name in vectors for kind in (SUM, SPREAD)]
+    found = [Aggregate(SUM + name, (name,)) for name in vectors]
+    # The spread of indicators only restates their sum.
+    found += [Aggregate(SPREAD + n, (n,)) for n in vectors if not np.isin(exact[n], (0, 1)).all()]
     discrete = [n for n in exact if n in trial.variables and trial.variables[n].discrete]
     if len(discrete) > 1:  # moves that change two at once may keep its parity
         found.append(Aggregate(f"{SUM}the discrete variables", tuple(discrete)))
