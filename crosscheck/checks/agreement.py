@@ -10,16 +10,17 @@ from crosscheck.checks.context import finite
 from crosscheck.checks.diagnosis import diagnose
 from crosscheck.checks.joint import FarTails, Products, Search
 from crosscheck.results import CheckResult, Verdict
-from crosscheck.stats.contrast import Evidence
+from crosscheck.stats.contrast import SCREENING_LEVEL, Evidence
 from crosscheck.stats.estimates import MEAN, OUTLIERS
 
 
 class Agreement:
     def __init__(self, alpha: float, rounds: int, independent: bool, resolution: float) -> None:
         def evidence(share: float) -> Evidence:
-            return Evidence(alpha * share, rounds, independent)
+            # The screening is shared too, or each part would add to a right sampler's rounds.
+            return Evidence(alpha * share, rounds, independent, 2 * share * SCREENING_LEVEL)
 
-        self.comparison = Comparison(evidence(0.8), resolution)
+        self.comparison = Comparison(Evidence(alpha * 0.8, rounds, independent), resolution)
         self._parts = [Products(evidence(0.1)), Search(evidence(0.05)), FarTails(evidence(0.05))]
         self._evidence = [self.comparison.evidence, *(part.evidence for part in self._parts)]
         self._previous: Round | None = None

@@ -90,11 +90,13 @@ class Evidence:
     Given draws have no fresh round, so their difference must also exceed what a slow part explains.
     """
 
-    def __init__(self, alpha: float, rounds: int, independent: bool) -> None:
+    def __init__(
+        self, alpha: float, rounds: int, independent: bool, screening: float = SCREENING_LEVEL
+    ) -> None:
         """With one round there is no confirmation. Rounds that share draws are not independent."""
         self._alpha = alpha
         self._level, self._rounds, self._independent = alpha / rounds, rounds, independent
-        self._screening = max(SCREENING_LEVEL, self._level) if independent else self._level
+        self._screening = max(screening, self._level) if independent else self._level
         self.suspects: np.ndarray = np.zeros((0, 0))  # the sign of each suspect difference
         self.convicted: np.ndarray = np.zeros((0, 0), bool)
 
