@@ -21,7 +21,7 @@ from crosscheck.adapters.parcel import Parcel
 from crosscheck.draws import Arrays, element_labels
 from crosscheck.errors import InputError, SubjectFault
 from crosscheck.seeds import stream
-from crosscheck.stats.digits import Digits
+from crosscheck.stats.digits import Digits, read_digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +76,7 @@ class Trial:
     def with_digits_of(self, draws: Arrays) -> "Trial":
         """Which also allows for the rounding of these (draw, ...)."""
         continuous = {n for n, each in self.variables.items() if each.free and not each.discrete}
-        found = ((name, Digits.of(values, name in continuous)) for name, values in draws.items())
-        more = tuple((name, digits) for name, digits in found if digits is not None)
+        more = tuple(read_digits(draws, continuous).items())
         return dataclasses.replace(self, digits=self.digits + more)
 
     def call(self, data: Arrays, draws: int, rng: np.random.Generator, given: Arrays) -> Any:

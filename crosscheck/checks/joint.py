@@ -12,9 +12,16 @@ from crosscheck.results import Finding
 from crosscheck.stats.contrast import Contrast, Evidence
 from crosscheck.stats.estimates import IQR, MEAN, OUTLIERS, Estimates, estimate
 from crosscheck.stats.tally import Tally
-from crosscheck.stats.witnesses import Gaps, Projection, Witness, evaluate, find_witnesses
+from crosscheck.stats.witnesses import (
+    MOST_SEARCHED,
+    Gaps,
+    Projection,
+    Witness,
+    evaluate,
+    find_witnesses,
+)
 
-SEARCHED_SHARE, MOST_SEARCHED = 4, 8_000  # one part in four of the kept draws, up to so many
+SEARCHED_SHARE = 4  # one part in four of the kept draws
 LEAST_SEARCHED, BATCHES = 100, 256
 MOST_TERMS = 4
 
@@ -87,10 +94,11 @@ class Search(_OfMeans):
         layout = round.layout
         if not self.evidence.suspicious:  # else this round must test the same ones again
             first, second = (_parts(side.kept)[0] for side in (round.subject, round.reference))
-            columns = np.flatnonzero(~layout.grid.constant[: layout.own + len(layout.aggregates)])
             self._witnesses = []
             if round.trusted and min(len(first), len(second)) >= LEAST_SEARCHED:
-                self._witnesses = find_witnesses(first, second, layout.grid, columns, layout.own)
+                self._witnesses = find_witnesses(
+                    first, second, layout.grid, layout.searched, layout.own
+                )
         if self._witnesses:
             self._compare(round)
 

@@ -98,6 +98,11 @@ class Layout:
             _coarsest_digit(trial, few),
         )
 
+    @property
+    def searched(self) -> np.ndarray:
+        """The columns among which witnesses are sought."""
+        return np.flatnonzero(~self.grid.constant[: self.own + len(self.aggregates)])
+
     def columns(self, trial: Trial, draws: Arrays) -> Arrays:
         """The matrix "values" and, where there are any, "scores"."""
         rows, grid = length_of(draws), self.score_grid

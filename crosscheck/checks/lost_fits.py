@@ -1,4 +1,4 @@
-"""Calibration fits that no slowness of mixing explains: frozen ones, and those far astray.
+"""Calibration fits that no slowness of mixing explains: frozen, astray or all to one side.
 
 A fit that does not mix has no rank, and counts in the sampler's favour. These must not.
 """
@@ -6,6 +6,7 @@ A fit that does not mix has no rank, and counts in the sampler's favour. These m
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # its parts load on use, so never in a worker
 
 from crosscheck.adapters import quantities
 from crosscheck.adapters.code import Case
@@ -16,16 +17,21 @@ from crosscheck.draws import Arrays
 
 # A right walk freezes on a rare data set whose posterior is far narrower than its step.
 MOST_FROZEN = 0.01
+ONE_SIDED = 1e-3  # the level of the sign test
 SWEEPS_FROM_TRUTH = 500
 FAR_BELOW = 50  # the truth's log-likelihood
 PRIOR_DRAWS, WORST = 40, 0.1
 
 
 @dataclass(frozen=True)
-class LostFit:
+class SuspectFit:
+    """One that did not mix, or is astray."""
+
     replicate: int
-    frozen: str  # the label of an element that never moved; "" for a fit that is astray
     case: Case
+    astray: bool
+    frozen: str  # the label of an element that never moved, or ""
+    side: float  # the sign of its last draw's log-likelihood less the truth's; 0 if unknown
 
 
 def frozen_label(trial: Trial, truth: Arrays, draws: Arrays, data: Arrays, chains: int) -> str:
@@ -61,16 +67,24 @@ def is_astray(trial: Trial, likelihoods: np.ndarray, data: Arrays) -> bool:
     return bool((prior <= best).mean() < WORST)
 
 
-def against_a_pass(lost: list[LostFit], replicates: int) -> tuple[str, Case | None]:
-    """What these fits show, or "", and the call that made one."""
-    astray = [fit for fit in lost if not fit.frozen]
-    if not astray and len(lost) <= MOST_FROZEN * replicates:
-        return "", None
+def against_a_pass(fits: list[SuspectFit], replicates: int) -> tuple[str, Case | None]:
+    """What these fits show, or "", and the call that made one.
+
+    However slow a right chain is, its last draw and the truth are both from the posterior, and so
+    each is as likely as the other to fit the data better.
+    """
+    lost = [fit for fit in fits if fit.astray]
     symptom = "its draws fit the data worse than draws from the prior do"
-    first = (astray or lost)[0]
+    if not lost and len(frozen := [fit for fit in fits if fit.frozen]) > MOST_FROZEN * replicates:
+        lost, symptom = frozen, f"{frozen[0].frozen} never moves"
+    fewer, more = sorted(([fit for fit in fits if fit.side == s] for s in (-1, 1)), key=len)
+    if not lost and 2 * scipy.stats.binom.cdf(len(fewer), len(fewer + more), 0.5) < ONE_SIDED:
+        lost, symptom = more, "it hardly moves, and not from a point of the posterior"
+    if not lost:
+        return "", None
     return (
         f"the sampler is lost on {len(lost):,} of {replicates:,} simulated data sets: on number "
-        f"{first.replicate}, {f'{first.frozen} never moves' if first.frozen else symptom}. Usual "
-        "causes: a log ratio that is NaN, or a start or a step that suits only the observed data",
-        first.case,
+        f"{lost[0].replicate}, {symptom}. Usual causes: a log ratio that is NaN, or a start or a "
+        "step that suits only the observed data",
+        lost[0].case,
     )

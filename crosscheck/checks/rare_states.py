@@ -14,10 +14,12 @@ from crosscheck.adapters.quantities import LOG_LIKELIHOOD, LOG_PRIOR, plausible
 from crosscheck.checks.layout import Layout
 from crosscheck.checks.summaries import Summary
 from crosscheck.stats.estimates import MEDIAN
+from crosscheck.stats.witnesses import LIMIT, MOST_SEARCHED, Gaps, find_witnesses
 
 VISITS, STRETCHES = 8, 32  # so many of these parts of the draws must reach a region to know it
-OVERLAP = 3
+OVERLAP = 3  # times the share of a tail that is seen to be lacking
 LACKING = 4  # times less often than the other side
+LEAST_KEPT = 256
 LEAST_SEEN = 10  # of the other side's kept draws
 # More than this is no rare state: as a share of the posterior, and as draws that should lie there
 MOST_SHARE, MOST_DRAWS = 0.15, 10_000
@@ -32,52 +34,86 @@ class CommonGround:
     region: str  # the largest of those, in words
 
 
+@dataclass(frozen=True)
+class _Region:
+    label: str
+    lacked: np.ndarray  # the other side's kept draws that lie where this side has too few
+    around: list[np.ndarray]  # the draws to leave out, of this side and of the other
+
+
 def common_ground(layout: Layout, subject: Summary, reference: Summary) -> CommonGround | None:
     """None if there is no such region."""
-    sides = subject, reference
-    outside = [np.zeros(side.kept.shape[:2], bool) for side in sides]
-    largest, region = 0.0, ""
-    for place, (side, other) in enumerate((sides, sides[::-1])):
-        if not side.given or len(side.extremes) < STRETCHES:
+    outside = [np.zeros(side.kept.shape[:2], bool) for side in (subject, reference)]
+    excused = []
+    for order in (1, -1):
+        side, other = (subject, reference)[::order]
+        if not side.given or side.kept[..., 0].size < LEAST_KEPT:
             continue
         excusable = _plausible(layout, other, side) if other is subject else True
-        lacked = np.zeros_like(outside[1 - place])
-        removed = [np.zeros_like(mask) for mask in outside]
-        for sign, column, cut, share in _seldom_entered(layout, side, other):
-            values = [sign * each.kept[..., column] for each in sides]
-            lacked |= values[1 - place] > cut
-            # A state may overlap the rest, so the tail is cut farther in than it is seen to lack.
-            inner = min(cut, np.quantile(values[1 - place], 1 - min(OVERLAP * share, MOST_SHARE)))
-            removed = [mask | (x > inner) for mask, x in zip(removed, values, strict=True)]
-            if share > largest:
-                word = "above" if sign > 0 else "below"
-                largest, region = share, f"{layout.labels[column]} {word} {sign * cut:.4g}"
-        removed[1 - place] &= excusable
-        if (lacked & excusable).mean() <= min(MOST_SHARE, MOST_DRAWS / side.draws):
-            outside = [mask | more for mask, more in zip(outside, removed, strict=True)]
+        if not (regions := list(_seldom_entered(layout, side, other))):
+            continue
+        lacked = np.any([region.lacked for region in regions], axis=0) & excusable
+        if lacked.mean() <= min(MOST_SHARE, MOST_DRAWS / side.draws):
+            ours, theirs = outside[::order]
+            ours |= np.any([region.around[0] for region in regions], axis=0)
+            theirs |= np.any([region.around[1] for region in regions], axis=0) & excusable
+            excused += regions
     if not 0 < max(mask.mean() for mask in outside) < 0.5:
         return None
-    ours_only, theirs_only = (s.only(layout, ~mask) for s, mask in zip(sides, outside, strict=True))
-    return CommonGround(ours_only, theirs_only, region)
+    largest = max(excused, key=lambda region: region.around[1].mean())
+    return CommonGround(
+        subject.only(layout, ~outside[0]), reference.only(layout, ~outside[1]), largest.label
+    )
 
 
-def _seldom_entered(
-    layout: Layout, side: Summary, other: Summary
-) -> Iterator[tuple[int, int, float, float]]:
-    """Tails, as a sign, a column, where sign x value begins them, and the other side's share."""
-    starts = np.arange(STRETCHES) * len(side.extremes) // STRETCHES
-    bulk_tau = np.maximum(side.values.tau[MEDIAN], 1)
-    for end, sign in enumerate((-1, 1)):
-        values = sign * side.kept, sign * other.kept
-        farthest = np.maximum.reduceat(sign * side.extremes[:, end], starts)
-        found: dict[int, tuple[int, int, float, float]] = {}
-        for cuts in np.sort(farthest, axis=0)[: -VISITS - 1 : -1] + 1e-9 * layout.grid.scale:
+def _seldom_entered(layout: Layout, side: Summary, other: Summary) -> Iterator[_Region]:
+    """The tails of each column and of the combinations that differ most, and holes within them."""
+    kept, labels = [side.kept, other.kept], layout.labels
+    flat = (x.reshape(-1, x.shape[-1]) for x in kept)
+    first, second = (x[:: -(-len(x) // MOST_SEARCHED)] for x in flat)
+    witnesses = find_witnesses(first, second, layout.grid, layout.searched, layout.own)
+    bulk_tau = np.maximum(side.values.tau[MEDIAN] * side.kept[..., 0].size / side.draws, 1)
+    yield from _tails(kept, labels, 1e-9 * layout.grid.scale, bulk_tau)
+    z = [layout.grid.bounded(x, LIMIT) for x in kept]
+    for witness in witnesses:
+        if isinstance(witness, Gaps):
+            yield from _holes([witness.cells(x) for x in kept], labels[witness.column])
+        else:
+            combined = [witness.combination(x)[..., None] for x in z]
+            label = f"a combination of {labels[witness.columns[0]]} and others"
+            yield from _tails(combined, [label], 1e-9, bulk_tau[witness.columns].max())
+
+
+def _tails(
+    kept: list[np.ndarray], labels: list[str], margin: np.ndarray | float, bulk_tau: np.ndarray
+) -> Iterator[_Region]:
+    counts = [x[..., 0].size for x in kept]
+    starts, least = np.arange(STRETCHES) * counts[0] // STRETCHES, VISITS / counts[0]
+    for sign, word in ((-1, "below"), (1, "above")):
+        values, found = [sign * x for x in kept], {}
+        farthest = np.maximum.reduceat(values[0].reshape(counts[0], -1), starts)
+        for cuts in np.sort(farthest, axis=0)[: -VISITS - 1 : -1] + margin:
             ours, theirs = ((x > cuts).mean(axis=(0, 1)) for x in values)
             # Too few draws there, or too few visits for how well the bulk mixes
-            expected = np.clip(ours, VISITS / side.draws, VISITS * bulk_tau / side.draws)
-            seldom = (theirs > LACKING * expected) & (theirs * values[1][..., 0].size >= LEAST_SEEN)
-            found |= {j: (sign, j, cuts[j], theirs[j]) for j in np.flatnonzero(seldom).tolist()}
-        yield from found.values()
+            seldom = theirs > LACKING * np.clip(ours, least, least * bulk_tau)
+            for column in np.flatnonzero(seldom & (theirs * counts[1] >= LEAST_SEEN)).tolist():
+                found[column] = cuts[column], theirs[column]
+        for column, (cut, share) in found.items():
+            both = [x[..., column] for x in values]
+            # A state may overlap the rest, so the tail is cut farther in than it is seen to lack.
+            inner = min(cut, np.quantile(both[1], 1 - min(OVERLAP * share, MOST_SHARE)))
+            label = f"{labels[column]} {word} {sign * cut:.4g}"
+            yield _Region(label, both[1] > cut, [x > inner for x in both])
+
+
+def _holes(cells: list[np.ndarray], label: str) -> Iterator[_Region]:
+    count = max(x.max() for x in cells) + 1
+    ours, theirs = (np.bincount(x.ravel(), minlength=count) / x.size for x in cells)
+    # The rest of the posterior may pass through such a cell too, so it need not be empty.
+    seldom = theirs > np.maximum(ours * LACKING / 2, LACKING * VISITS / cells[0].size)
+    if (seldom := seldom & (theirs * cells[1].size >= LEAST_SEEN)).any():
+        around = [seldom[x] for x in cells]
+        yield _Region(f"some values of {label}", around[1], around)
 
 
 def _plausible(layout: Layout, subject: Summary, reference: Summary) -> np.ndarray | bool:

@@ -8,8 +8,8 @@ from crosscheck.adapters.trial import Trial
 from crosscheck.checks.comparison import Round, some
 from crosscheck.checks.layout import COARSEST_BLUR
 from crosscheck.checks.summaries import Summary
-from crosscheck.stats.digits import Digits
-from crosscheck.stats.repeats import share_draws
+from crosscheck.stats.digits import read_digits
+from crosscheck.stats.repeats import STRETCH, share_draws
 
 FARTHER = 1.25  # than any later draw
 MOST_COMPARED = 3  # quantities
@@ -24,9 +24,11 @@ def against_a_pass(trial: Trial, round: Round, against: str) -> str:
     if coarse := [layout.labels[i] for i in np.flatnonzero(layout.blur > COARSEST_BLUR)]:
         return f"the last digit of {some(coarse)} is over 2.5 posterior sds: save more digits"
     if reference is not None and subject.given and reference.given:
-        for column in np.flatnonzero(~layout.grid.tied[: layout.own])[:MOST_COMPARED]:
+        for column in np.flatnonzero(~layout.grid.constant[: layout.own])[:MOST_COMPARED]:
             ours, theirs = subject.kept[..., column], reference.kept[..., column]
-            if share_draws(ours, theirs, Digits.of(ours[0], continuous=True) is not None):
+            recurs = bool(layout.grid.tied[column] or read_digits({"": ours[0]}, [""]))
+            same = np.array_equal(ours, theirs) and np.count_nonzero(np.diff(ours)) > STRETCH
+            if same or share_draws(ours, theirs, recurs):
                 return (
                     f"{against} holds the same draws of {layout.labels[column]}, so their "
                     "agreement shows nothing: use another run, with another seed"

@@ -72,7 +72,7 @@ def calibrate(
 
 
 def _unless_lost(context: Context, result: CheckResult, ranks: Ranks) -> CheckResult:
-    reason, case = against_a_pass(ranks.lost, ranks.replicates)
+    reason, case = against_a_pass(ranks.suspect, ranks.replicates)
     if reason and result.verdict != "fail":
         result.withhold(reason + context.saved(case, result.name))
     return result

@@ -16,7 +16,7 @@ from crosscheck.adapters.quantities import (
 )
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
-from crosscheck.checks.lost_fits import LostFit, frozen_label, is_astray
+from crosscheck.checks.lost_fits import SuspectFit, frozen_label, is_astray
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, SubjectFault
 from crosscheck.stats.ranks import histogram, rank_among, serial_correlations
@@ -72,7 +72,7 @@ class Ranks:
     means: np.ndarray
     variances: np.ndarray
     fits: list[Fits] = field(default_factory=list)
-    lost: list[LostFit] = field(default_factory=list)
+    suspect: list[SuspectFit] = field(default_factory=list)
 
     @property
     def replicates(self) -> int:
@@ -83,7 +83,7 @@ class Ranks:
         self.correlation = self.correlation + other.correlation
         self.unmixed, self.sweeps = self.unmixed + other.unmixed, self.sweeps + other.sweeps
         self.fits += other.fits
-        self.lost += other.lost
+        self.suspect += other.suspect
         if len(self.truths) < most_rows:
             self.truths = np.vstack([self.truths, other.truths])
             self.means = np.vstack([self.means, other.means])
@@ -118,14 +118,20 @@ def rank_replicates(
     ranked = rank_values(labels, values[~unmixed], len(pending), rng)
     ranked.sweeps, ranked.correlation = sweeps, correlation[:, ~unmixed].sum(axis=1)
     has_likelihood = given is None and LOG_LIKELIHOOD in labels
+    # The pilot's fits are short, until it reaches its limit.
+    slow = unmixed & (design.retry or thinning == design.most_thinning)
     for index, case in calls.items():
-        astray = has_likelihood and is_astray(trial, values[index, :, judged - 1], case.data)
-        frozen = ""
-        if unmixed[index] and not astray and (design.retry or thinning == design.most_thinning):
+        likelihoods, frozen, side = values[index, :, judged - 1], "", 0.0
+        astray = has_likelihood and is_astray(trial, likelihoods, case.data)
+        if slow[index]:
             fit = row(truths, index), row(draws, index), case.data, design.chains
             frozen = frozen_label(trial, *fit)
-        if astray or frozen:
-            ranked.lost.append(LostFit(first + index, frozen, trial.with_start(case)))
+            if has_likelihood and trial.code.sampler is not None:  # a kernel's start is ours
+                side = np.sign(likelihoods[-1] - likelihoods[0])
+        if astray or slow[index]:
+            ranked.suspect.append(
+                SuspectFit(first + index, trial.with_start(case), astray, frozen, side)
+            )
     if design.keep:
         whole = {name: np.array([each[name] for each in fitted]) for name in fitted[0]}
         ranked.fits = [Fits(*_with_all(trial, truths, whole, draws), ~unmixed)]

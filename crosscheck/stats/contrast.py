@@ -21,9 +21,8 @@ class Contrast:
     second_variance: np.ndarray
     dof: np.ndarray
     tested: np.ndarray
-    # For each side that is given draws, the weights and the variances of the difference under
-    # each slow part that it may have
-    mixtures: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    # For each side: its estimates, its variance for each unit of tau, and the other side's variance
+    sides: tuple[tuple[Estimates, np.ndarray, np.ndarray], ...] = ()
 
     @classmethod
     def between(cls, first: Estimates, second: Estimates, usable: np.ndarray) -> "Contrast":
@@ -35,13 +34,9 @@ class Contrast:
             dof = (one + two) ** 2 / (one**2 / first.dof + two**2 / second.dof)  # Welch (1947)
             difference = first.value - second.value
         tested = usable & np.isfinite(difference) & np.isfinite(one + two)
-        mixtures = tuple(
-            (weights, np.fmax(taus, side.tau) * spread / side.draws + other)
-            for side, other in ((first, two), (second, one))
-            for weights, taus in side.mixtures
-        )
+        sides = (first, spread / first.draws, two), (second, spread / second.draws, one)
         dof = np.nan_to_num(dof, nan=np.inf, posinf=np.inf)
-        return cls(difference, one, two, dof, tested, mixtures)
+        return cls(difference, one, two, dof, tested, sides)
 
     @classmethod
     def of_p_values(cls, p_values: np.ndarray, tested: np.ndarray) -> "Contrast":
@@ -73,12 +68,15 @@ class Contrast:
     def p_despite_slow_parts(self, where: np.ndarray) -> np.ndarray:
         """Two-sided, for the chosen statistics. It is 0 if both sides can draw afresh."""
         size, p_values = np.abs(self.difference[where]), np.zeros(np.count_nonzero(where))
-        for weights, variances in self.mixtures:
-            with np.errstate(all="ignore"):
-                tails = 2 * scipy.special.ndtr(-size / np.sqrt(variances[:, where]))
-            p_values = np.fmax(
-                p_values, (np.broadcast_to(weights, variances.shape)[:, where] * tails).sum(axis=0)
-            )
+        for side, unit, other in self.sides:
+            for mixture in side.mixtures:
+                weights, taus = (
+                    np.broadcast_to(x, (len(x), *where.shape))[:, where] for x in mixture
+                )
+                variances = np.fmax(taus, side.tau[where]) * unit[where] + other[where]
+                with np.errstate(all="ignore"):
+                    tails = 2 * scipy.special.ndtr(-size / np.sqrt(variances))
+                p_values = np.fmax(p_values, (weights * tails).sum(axis=0))
         return p_values
 
 

@@ -12,13 +12,14 @@ import scipy  # its parts load on use, so never in a worker
 
 from crosscheck.stats.tally import Grid
 
-EACH_KIND = 3
+EACH_KIND, MOST_SEARCHED = 3, 8_000  # witnesses; draws of a side that are worth searching
 LIMIT = 6.0  # pilot sds at which values are clipped
 # A direction narrower than this, in pilot sds, is a constraint: what varies in it is rounding.
-NARROWEST = 1e-3
+NARROWEST = 1e-4
 SINGLE_PRECISION = 3e-7
 MOST_AT_ONCE, ROWS_A_COLUMN = 400, 4  # of the columns among which a direction is sought
 CELLS, CELLS_OF_COUNTS = 64, 512
+HOLE = 3  # standard errors
 MODULUS = 60  # shows steps that are all multiples of 2, 3, 4, 5 or 6
 
 
@@ -31,10 +32,12 @@ class Projection:
     weights: np.ndarray  # which make its sd about 1
     centre: float
 
-    def __call__(self, values: np.ndarray, z: np.ndarray) -> np.ndarray:
+    def combination(self, z: np.ndarray) -> np.ndarray:
         chosen = z[..., self.columns]
-        chosen = np.where(self.by_size, _size(chosen), chosen)
-        square = (chosen @ self.weights - self.centre) ** 2
+        return np.where(self.by_size, _size(chosen), chosen) @ self.weights - self.centre
+
+    def __call__(self, values: np.ndarray, z: np.ndarray) -> np.ndarray:
+        square = self.combination(z) ** 2
         return square / (1 + square / 4)
 
 
@@ -48,8 +51,11 @@ class Gaps:
     rarer: np.ndarray  # for each cell
     examples: np.ndarray  # values of the second sample, from the cells that the first lacks most
 
+    def cells(self, values: np.ndarray) -> np.ndarray:
+        return _cells(values[..., self.column], self.edges, self.modulus)
+
     def __call__(self, values: np.ndarray, z: np.ndarray) -> np.ndarray:
-        return self.rarer[_cells(values[..., self.column], self.edges, self.modulus)]
+        return self.rarer[self.cells(values)]
 
 
 Witness = Projection | Gaps
@@ -74,7 +80,7 @@ def find_witnesses(
     witnesses = [best for pair in _unlike_pairs(sides, count) for best in _best(widths(pair), 1)]
     places = np.flatnonzero(columns < own)
     at_once = np.clip(min(map(len, sides)) // ROWS_A_COLUMN, 2, MOST_AT_ONCE)
-    if len(places) > 2:
+    if len(places) > 1:
         groups = np.array_split(places, -(-len(places) // at_once))
         witnesses += _best([each for group in groups for each in widths(group)], EACH_KIND + 1)
     gaps = (
@@ -82,7 +88,7 @@ def find_witnesses(
         for j in columns.tolist()
         for each in _gaps(j, first[:, j], second[:, j], grid.scale[j])
     )
-    return witnesses + _best(list(gaps), EACH_KIND)
+    return witnesses + _best(list(gaps), EACH_KIND + 1)
 
 
 def evaluate(witnesses: list[Witness], values: np.ndarray, grid: Grid) -> np.ndarray:
@@ -146,7 +152,7 @@ def _cells(values: np.ndarray, edges: np.ndarray, modulus: int) -> np.ndarray:
 def _gaps(
     column: int, first: np.ndarray, second: np.ndarray, scale: float
 ) -> Iterator[tuple[float, Gaps]]:
-    """With Pearson's statistic, in standard deviations."""
+    """With Pearson's statistic, or the deepest hole's, in standard deviations."""
     pooled = np.sort(np.r_[first, second])
     whole = bool((pooled == pooled.round()).all())
     step = -(-len(pooled) // (CELLS_OF_COUNTS if whole else CELLS))
@@ -158,12 +164,14 @@ def _gaps(
         cells = [_cells(side, edges, modulus) for side in (first, second)]
         ours, theirs = (np.bincount(x, minlength=len(edges) + 1) for x in cells)
         share = np.maximum(ours + theirs, 1) / len(pooled)
-        excess = (ours / len(first) - theirs / len(second)) / np.sqrt(share)
+        share *= 1 / len(first) + 1 / len(second)
+        excess = (ours / len(first) - theirs / len(second)) / np.sqrt(share)  # in standard errors
         if dof := np.count_nonzero(ours + theirs) - 1:
-            pearson = excess @ excess / (1 / len(first) + 1 / len(second))
-            lacking = np.isin(cells[1], np.argsort(excess)[:3])
-            examples = np.unique(second[lacking][:3])
-            yield (
-                (pearson - dof) / np.sqrt(2 * dof),
-                Gaps(column, edges, modulus, excess < 0, examples),
+            lacking = np.isin(
+                cells[1], np.argsort(excess)[: max(1, min(3, (excess < -HOLE).sum()))]
             )
+            examples = np.unique(second[lacking][:3])
+            gain = (excess @ excess - dof) / np.sqrt(2 * dof)
+            yield gain, Gaps(column, edges, modulus, excess < 0, examples)
+            if excess.min() < -HOLE:  # among all the cells that lack a little, one hole is lost
+                yield -excess.min(), Gaps(column, edges, modulus, excess < -HOLE, examples)

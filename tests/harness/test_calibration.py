@@ -187,6 +187,7 @@ def test_a_sampler_that_raises_on_one_data_set_fails_and_the_case_replays():
         (-0.5, lambda draws, rng: np.full(draws, 99.0), "worse than draws from the prior"),
         (9, lambda draws, rng: np.full(draws, -0.5), "mu never moves"),
         (-1, lambda draws, rng: np.full(draws, -1.0), "mu never moves"),
+        (0, lambda draws, rng: 0.5 + 1e-4 * rng.normal(size=draws).cumsum(), "hardly moves"),
         (-2, lambda draws, rng: rng.normal(99, 1, draws), "worse than draws from the prior"),
     ],
 )

@@ -60,6 +60,7 @@ def counts(rng, step):
     [
         (lambda rng, r: correlated(rng, r, 13), -0.9, 0.9, "wrong dependence"),
         (lambda rng, r: correlated(rng, r, 1), -0.9999, -0.99, "a[0] and b[0]"),
+        (lambda rng, r: correlated(rng, r, 1), 1 - 1e-7, 1 - 1e-9, "a[0] and b[0]"),
         (one_far_pair, 0, 0.3, "x[5] and x[71]"),
         (recentred, 0, 1, "the sum of x is too narrow"),
         (on_a_sphere, False, True, "the spread of x is too narrow"),
@@ -110,3 +111,16 @@ def test_a_heavy_tail_may_not_be_cut(top, verdict):
     report = cc.check_sampler(sampler, model, jobs=1)
     assert report.verdict == verdict
     assert ("the upper tail of x stops at 26." in str(report)) == (verdict == "fail")
+
+
+def test_a_sampler_may_not_skip_a_narrow_interval():
+    with pm.Model() as model:
+        pm.Normal("x")
+
+    def sampler(data, draws, rng, half_width=0.0):
+        x = rng.normal(size=2 * draws + 100)
+        return {"x": x[np.abs(x - 0.3) >= half_width][:draws]}
+
+    reference = draws_of(sampler, model)
+    report = cc.check_sampler(lambda *a: sampler(*a, 0.03), model, reference=reference, jobs=1)
+    assert "x takes some values too seldom" in result(report, "agreement").reason

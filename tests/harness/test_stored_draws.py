@@ -9,7 +9,7 @@ from scipy import signal, stats
 from toys import Y, draws_of, normal_model, normal_sampler, posterior, result
 
 import crosscheck as cc
-from crosscheck.stats.digits import Digits
+from crosscheck.stats.digits import read_digits
 
 pytestmark = pytest.mark.pymc
 MEAN, SD = posterior({"y": Y})
@@ -96,7 +96,7 @@ def test_every_row_counts_and_a_warm_up_is_pointed_out(shape):
 )
 def test_the_digits_are_read_from_the_values(form, significant, decimals):
     rng = np.random.default_rng(0)
-    digits = Digits.of(printed(rng.normal(size=1_000), form), continuous=True)
+    digits = read_digits({"x": printed(rng.normal(size=1_000), form)}, ["x"])["x"]
     np.testing.assert_equal([digits.significant, digits.decimals], [significant, decimals])
     others = rng.normal(size=1_000) * 10.0 ** rng.integers(-3, 6, 1_000)
     np.testing.assert_array_equal(digits.rounded(others), printed(others, form))
@@ -104,8 +104,8 @@ def test_the_digits_are_read_from_the_values(form, significant, decimals):
 
 def test_full_precision_and_counts_are_not_taken_for_rounded():
     rng = np.random.default_rng(0)
-    assert Digits.of(rng.normal(size=(1_000, 50)), continuous=True) is None
-    assert Digits.of(rng.poisson([2, 5_000], (1_000, 2)), continuous=False) is None
+    assert not read_digits({"x": rng.normal(size=(1_000, 50))}, ["x"])
+    assert not read_digits({"n": rng.poisson([2, 5_000], (1_000, 2))}, [])
 
 
 @pytest.mark.parametrize("form", ["%.6g", "%.4g"])
@@ -200,3 +200,44 @@ def test_draws_are_no_reference_for_themselves(part):
     report = cc.compare({"x": part(x)}, {"x": x})
     assert report.verdict == "inconclusive"
     assert "the same draws" in result(report, "agreement").reason
+
+
+def test_discrete_draws_are_no_reference_for_themselves():
+    rng = np.random.default_rng(0)
+    for draws in ({"z": rng.integers(2, size=(4, 9_000))}, {"n": rng.poisson(3, (4, 9_000, 2))}):
+        assert "the same draws" in result(cc.compare(draws, draws), "agreement").reason
+
+
+@pytest.mark.parametrize(
+    ("draw", "stored"),
+    [
+        (lambda rng, n: rng.binomial(30, 0.4, n) / 30, lambda x: x.astype("float32")),
+        (lambda rng, n: rng.normal(2_459_000.5, 5, n), lambda x: x.astype("float32")),
+        (lambda rng, n: rng.normal(1e4, 0.01, n), lambda x: x.astype("float32")),
+        (lambda rng, n: np.full(n, 1 / 3), lambda x: x.round(3)),
+        (lambda rng, n: np.full(n, 0.0123456), lambda x: x.round(3)),
+        (lambda rng, n: np.full(n, 2 / 3), lambda x: printed(x, "%.3g")),
+    ],
+)
+def test_atoms_and_constants_are_rounded_as_the_rest_of_their_file(draw, stored):
+    rng, shape = np.random.default_rng(0), (4, 6_000)
+    ours, theirs = ({"x": rng.normal(size=shape), "y": draw(rng, shape)} for _ in "ab")
+    assert cc.compare({name: stored(x) for name, x in ours.items()}, theirs).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "draws",
+    [
+        lambda rng, z: {"k": np.where(z, 2, rng.choice([0, 1, 3, 4], z.shape))},
+        lambda rng, z: {"x": rng.normal(size=z.shape) * (1 - 0.99 * z)},
+        lambda rng, z: {
+            "a": (a := rng.normal(size=z.shape)),
+            "b": (1 - 2 * z) * 0.8 * a + 0.6 * rng.normal(size=z.shape),
+        },
+    ],
+    ids=["a middle class", "a neck", "the other sign"],
+)
+def test_a_rare_state_need_not_lie_in_a_tail(draws):
+    rng, shape = np.random.default_rng(0), (4, 10_000)
+    never, independent = np.zeros(shape, bool), rng.random(shape) < 0.04
+    assert cc.compare(draws(rng, never), draws(rng, independent)).verdict == "inconclusive"
