@@ -1,6 +1,6 @@
 """How often right files of draws fail, and how often well-mixed ones are judged.
 
-    python benchmarks/draws_files.py [--seeds 20] [--jobs 2]
+    python benchmarks/draws_files.py [--seeds 14] [--jobs 2]
 
 Each kind of chain in right_files.py, at each size and level, goes through `check_draws` against
 PyMC and through `compare` against 4 x 5,000 independent draws, on either side. Then well-mixed
@@ -35,7 +35,7 @@ def check_file(kind: str, size: str, call: str, alpha: float, error: str, seed: 
 
 
 def main() -> None:
-    args = study.parser(__doc__, seeds=20).parse_args()
+    args = study.parser(__doc__, seeds=14).parse_args()
     kinds = study.chosen(args, list(KINDS))
     plants = [(kind, alpha, "none") for kind in kinds for alpha in ALPHAS]
     plants += [("well-mixed", ALPHAS[-1], error) for error in ERRORS if error != "none"]

@@ -11,7 +11,7 @@ Shape = tuple[int, int]  # chains, draws
 Files = dict[str, np.ndarray]
 Y = np.array([168.3, 1.2, -0.8, 0.03])
 MEAN, SD = np.array([168.4, 0.6, -0.4, 0.015]), np.array([0.1, 0.7, 0.7, 0.01])
-RARE, RARE_PLACE = 0.02, 4.0
+RARE, RARE_PLACE, CORRELATION = 0.02, 4.0, 0.8
 
 
 @cache
@@ -20,6 +20,10 @@ def model(name: str) -> pm.Model:
         if name == "normal":  # its posterior is N(MEAN, SD)
             x = pm.Normal("x", 2 * MEAN - Y, SD * 2**0.5)
             pm.Normal("y", x, SD * 2**0.5, observed=Y)
+        elif name == "two signs":
+            covariances = [np.array([[1, r], [r, 1]]) for r in (CORRELATION, -CORRELATION)]
+            parts = [pm.MvNormal.dist(np.zeros(2), each) for each in covariances]
+            pm.Mixture("x", [1 - RARE, RARE], parts)
         else:
             pm.NormalMixture("x", [1 - RARE, RARE], mu=[0, RARE_PLACE], sigma=1)
     return made
@@ -56,13 +60,31 @@ def _held(rng: np.random.Generator, fresh: np.ndarray, stay: np.ndarray) -> np.n
     return np.repeat(fresh, rng.geometric(1 / stay), axis=0)
 
 
-def sticky_state(rng: np.random.Generator, shape: Shape) -> Files:
-    """A state with 2% of the mass, 4 sds out, in which a chain stays for 20 to 500 draws."""
+def _in_rare_state(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+    """It has 2% of the mass, and a chain stays in it for 20 to 500 draws."""
     stay, chains = rng.choice([20, 100, 500]), []
     for _ in range(shape[0]):
         inside = (np.arange(shape[1] // 10) + (rng.random() < RARE)) % 2 == 1
         chains.append(_held(rng, inside, np.where(inside, stay, stay / RARE - stay))[: shape[1]])
-    return {"x": rng.normal(size=shape) + RARE_PLACE * np.array(chains)}
+    return np.array(chains)
+
+
+def _given_state(name: str, rng: np.random.Generator, rare: np.ndarray) -> Files:
+    first, noise = rng.normal(size=(2, *rare.shape))
+    if name == "mixture":
+        return {"x": first + RARE_PLACE * rare}
+    second = np.where(rare, -CORRELATION, CORRELATION) * first + (1 - CORRELATION**2) ** 0.5 * noise
+    return {"x": np.stack([first, second], axis=-1)}
+
+
+def sticky_state(rng: np.random.Generator, shape: Shape) -> Files:
+    """The rare state lies 4 sds out."""
+    return _given_state("mixture", rng, _in_rare_state(rng, shape))
+
+
+def sticky_sign(rng: np.random.Generator, shape: Shape) -> Files:
+    """The rare state has the other sign of a correlation, and shows in no marginal."""
+    return _given_state("two signs", rng, _in_rare_state(rng, shape))
 
 
 def sticky_tail(rng: np.random.Generator, shape: Shape) -> Files:
@@ -94,7 +116,7 @@ def _digits(count: int) -> Callable[[np.random.Generator, Shape], Files]:
 def independent(name: str, rng: np.random.Generator, shape: Shape) -> Files:
     if name == "normal":
         return _normal(rng.normal(size=(*shape, len(SD))))
-    return {"x": rng.normal(size=shape) + RARE_PLACE * (rng.random(shape) < RARE)}
+    return _given_state(name, rng, rng.random(shape) < RARE)
 
 
 KINDS = {  # the model, and its chains
@@ -102,6 +124,7 @@ KINDS = {  # the model, and its chains
     "slow": ("normal", slow),
     "slow component": ("normal", slow_component),
     "sticky state": ("mixture", sticky_state),
+    "sticky sign": ("two signs", sticky_sign),
     "sticky tail": ("normal", sticky_tail),
     "walkers": ("normal", walkers),
     "4 digits": ("normal", _digits(4)),

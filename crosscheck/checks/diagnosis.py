@@ -37,7 +37,7 @@ CAUSES = {
 
 def pattern_of(finding: Finding, listed: Collection[tuple[str, str]]) -> str:
     """Where there is a mean and an sd to speak of place and width, quantiles speak of shape."""
-    if finding.statistic in ("dependence", "direction"):
+    if finding.statistic in ("dependence", "direction", "interaction"):
         return "dependence"
     if finding.statistic == "gaps":
         return "gaps"
@@ -94,7 +94,7 @@ def diagnose(findings: Sequence[Finding], against: str) -> str:
         direction = finding.statistic == "direction"
         joint = max(
             direction or SUM in finding.quantity or SPREAD in finding.quantity,
-            2 * (finding.statistic == "gaps"),
+            2 * (finding.statistic in ("gaps", "interaction")),
             3 * (finding.quantity in (LOG_LIKELIHOOD, LOG_PRIOR)),
         )
         secondary = patterns[id(finding)] in ("tails", "dependence") and not direction

@@ -15,6 +15,7 @@ from crosscheck.stats.tally import Tally
 from crosscheck.stats.witnesses import (
     MOST_SEARCHED,
     Gaps,
+    Interaction,
     Projection,
     Witness,
     evaluate,
@@ -127,6 +128,9 @@ class Search(_OfMeans):
                 f"({ours:.1%} of draws against {theirs:.1%})"
             )
             return self._failure(label, "gaps", column, reason)
+        if isinstance(witness, Interaction):
+            label = "{}, {} and {}".format(*(labels[each] for each in witness.columns))
+            return self._failure(label, "interaction", column, f"{label} interact wrongly")
         if len(witness.columns) > 2:
             label = self._combination(witness)
             reason = f"{label} is too {'wide' if ours > theirs else 'narrow'}"

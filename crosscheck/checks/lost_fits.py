@@ -17,6 +17,7 @@ from crosscheck.draws import Arrays
 
 # A right walk freezes on a rare data set whose posterior is far narrower than its step.
 MOST_FROZEN = 0.01
+STILL = 1e-3  # a fit's range, over its distance from the truth, which is about a posterior sd
 ONE_SIDED = 1e-3  # the level of the sign test
 SWEEPS_FROM_TRUTH = 500
 FAR_BELOW = 50  # the truth's log-likelihood
@@ -30,14 +31,14 @@ class SuspectFit:
     replicate: int
     case: Case
     astray: bool
-    frozen: str  # the label of an element that never moved, or ""
+    frozen: str  # the label of an element that stood still, or ""
     side: float  # the sign of its last draw's log-likelihood less the truth's; 0 if unknown
 
 
-def frozen_label(trial: Trial, truth: Arrays, draws: Arrays, data: Arrays, chains: int) -> str:
+def frozen_label(trial: Trial, truth: Arrays, draws: Arrays, data: Arrays) -> str:
     """Of one fit. A kernel's cold start was our choice, so it must stay at the truth too."""
     still = {
-        name: (np.count_nonzero(np.diff(x, axis=0), axis=0) < chains) & (x[-1] != truth[name])
+        name: np.ptp(x, axis=0) < STILL * np.abs(x[-1] - truth[name])
         for name, x in draws.items()
         if trial.variables[name].free and not trial.variables[name].discrete
     }
@@ -76,7 +77,7 @@ def against_a_pass(fits: list[SuspectFit], replicates: int) -> tuple[str, Case |
     lost = [fit for fit in fits if fit.astray]
     symptom = "its draws fit the data worse than draws from the prior do"
     if not lost and len(frozen := [fit for fit in fits if fit.frozen]) > MOST_FROZEN * replicates:
-        lost, symptom = frozen, f"{frozen[0].frozen} never moves"
+        lost, symptom = frozen, f"{frozen[0].frozen} stands still"
     fewer, more = sorted(([fit for fit in fits if fit.side == s] for s in (-1, 1)), key=len)
     if not lost and 2 * scipy.stats.binom.cdf(len(fewer), len(fewer + more), 0.5) < ONE_SIDED:
         lost, symptom = more, "it hardly moves, and not from a point of the posterior"

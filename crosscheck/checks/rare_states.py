@@ -112,8 +112,9 @@ def _holes(cells: list[np.ndarray], label: str) -> Iterator[_Region]:
     # The rest of the posterior may pass through such a cell too, so it need not be empty.
     seldom = theirs > np.maximum(ours * LACKING / 2, LACKING * VISITS / cells[0].size)
     if (seldom := seldom & (theirs * cells[1].size >= LEAST_SEEN)).any():
-        around = [seldom[x] for x in cells]
-        yield _Region(f"some values of {label}", around[1], around)
+        beside = np.convolve(seldom, np.ones(3))[1:-1] > 0
+        around = [(beside & (theirs > ours))[x] for x in cells]
+        yield _Region(f"some values of {label}", seldom[cells[1]], around)
 
 
 def _plausible(layout: Layout, subject: Summary, reference: Summary) -> np.ndarray | bool:

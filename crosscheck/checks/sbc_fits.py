@@ -124,8 +124,7 @@ def rank_replicates(
         likelihoods, frozen, side = values[index, :, judged - 1], "", 0.0
         astray = has_likelihood and is_astray(trial, likelihoods, case.data)
         if slow[index]:
-            fit = row(truths, index), row(draws, index), case.data, design.chains
-            frozen = frozen_label(trial, *fit)
+            frozen = frozen_label(trial, row(truths, index), row(draws, index), case.data)
             if has_likelihood and trial.code.sampler is not None:  # a kernel's start is ours
                 side = np.sign(likelihoods[-1] - likelihoods[0])
         if astray or slow[index]:

@@ -62,7 +62,9 @@ def difference(finding: Finding) -> str:
 def unit(statistic: str) -> str:
     if statistic in SPREADS:
         return "log ratio"
-    return "" if statistic in ("dependence", "direction", "gaps", "outliers") else "sd"
+    return (
+        "" if statistic in ("dependence", "direction", "interaction", "gaps", "outliers") else "sd"
+    )
 
 
 def moment(started: str) -> str:

@@ -4,6 +4,7 @@ Choosing on one part and testing on another (Cox 1975) costs a few tests, howeve
 directions and sets of values were searched. A wrong choice loses power and never validity.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ LIMIT = 6.0  # pilot sds at which values are clipped
 NARROWEST = 1e-4
 SINGLE_PRECISION = 3e-7
 MOST_AT_ONCE, ROWS_A_COLUMN = 400, 4  # of the columns among which a direction is sought
+MOST_INTERACTING = 40  # columns, among which all triples are searched
 CELLS, CELLS_OF_COUNTS = 64, 512
 HOLE = 3  # standard errors
 MODULUS = 60  # shows steps that are all multiples of 2, 3, 4, 5 or 6
@@ -58,7 +60,20 @@ class Gaps:
         return self.rarer[self.cells(values)]
 
 
-Witness = Projection | Gaps
+@dataclass(frozen=True)
+class Interaction:
+    """The product of three columns, which no pair of them shows."""
+
+    columns: np.ndarray
+
+    def combination(self, z: np.ndarray) -> np.ndarray:
+        return np.tanh(z[..., self.columns]).prod(axis=-1)
+
+    def __call__(self, values: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return self.combination(z)
+
+
+Witness = Projection | Gaps | Interaction
 
 
 def find_witnesses(
@@ -83,6 +98,8 @@ def find_witnesses(
     if len(places) > 1:
         groups = np.array_split(places, -(-len(places) // at_once))
         witnesses += _best([each for group in groups for each in widths(group)], EACH_KIND + 1)
+    if 3 <= len(places) <= MOST_INTERACTING:
+        witnesses.append(Interaction(columns[_unlike_triple([side[:, places] for side in sides])]))
     gaps = (
         each
         for j in columns.tolist()
@@ -143,6 +160,15 @@ def _unlike_pairs(sides: list[np.ndarray], count: int) -> np.ndarray:
     chosen = [start + np.argsort(-gains[start : start + count])[:EACH_KIND] for start in (0, count)]
     rows = np.concatenate(chosen)
     return np.c_[partners[rows], rows][gains[rows] > 0]
+
+
+def _unlike_triple(sides: list[np.ndarray]) -> np.ndarray:
+    triples = np.array(list(itertools.combinations(range(sides[0].shape[1]), 3)))
+    first, second = (
+        np.array([(x * factor[:, None]).T @ x for factor in x.T]) / len(x)
+        for x in map(np.tanh, sides)
+    )
+    return triples[np.abs(first - second)[tuple(triples.T)].argmax()]
 
 
 def _cells(values: np.ndarray, edges: np.ndarray, modulus: int) -> np.ndarray:

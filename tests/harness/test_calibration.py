@@ -185,8 +185,8 @@ def test_a_sampler_that_raises_on_one_data_set_fails_and_the_case_replays():
     ("below", "garbage", "words"),
     [
         (-0.5, lambda draws, rng: np.full(draws, 99.0), "worse than draws from the prior"),
-        (9, lambda draws, rng: np.full(draws, -0.5), "mu never moves"),
-        (-1, lambda draws, rng: np.full(draws, -1.0), "mu never moves"),
+        (9, lambda draws, rng: np.full(draws, -0.5), "mu stands still"),
+        (-1, lambda draws, rng: np.full(draws, -1.0), "mu stands still"),
         (0, lambda draws, rng: 0.5 + 1e-4 * rng.normal(size=draws).cumsum(), "hardly moves"),
         (-2, lambda draws, rng: rng.normal(99, 1, draws), "worse than draws from the prior"),
     ],
@@ -209,7 +209,7 @@ def test_a_kernel_that_freezes_on_other_data_is_no_pass():
         return state if data["y"].mean() < -1 else {"mu": rng.normal(*posterior(data))}
 
     options = {"checks": ["sbc"], "replicates": 60, "max_draws": 20_000, "jobs": 1}
-    assert "mu never moves" in str(cc.check_kernel(step, normal_model(), **options))
+    assert "mu stands still" in str(cc.check_kernel(step, normal_model(), **options))
 
 
 @pytest.mark.parametrize(("named", "verdict"), [(False, "inconclusive"), (True, "fail")])

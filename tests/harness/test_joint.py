@@ -45,6 +45,11 @@ def funnel(rng, shuffled):
     return {"tau": rng.permuted(tau, axis=1) if shuffled else tau, "theta": theta}
 
 
+def product(rng, signs):
+    a, b, noise = rng.normal(size=(3, *SHAPE))
+    return {"a": a, "b": b, "c": rng.choice(signs, SHAPE) * np.tanh(a) * np.tanh(b) + 0.3 * noise}
+
+
 def bits(rng, even):
     z = rng.integers(2, size=(*SHAPE, 12))
     z[..., 0] = z[..., 1:].sum(axis=-1) % 2 if even else z[..., 0]
@@ -67,6 +72,7 @@ def counts(rng, step):
         (squeezed, 1, 0.6, "+ ... is too narrow"),
         (squeezed, 0.01, 0.02, "+ ... is too wide"),
         (funnel, False, True, "tau"),
+        (product, [1], [1, -1], "a, b and c interact wrongly"),
         (bits, False, True, "the sum of z"),
         (counts, 1, 3, "n takes some values too seldom"),
     ],
