@@ -14,7 +14,7 @@ from crosscheck.draws import Axes, Draws, Layout
 from crosscheck.errors import InputError
 from crosscheck.files import limits
 from crosscheck.files.alignment import align
-from crosscheck.files.arrays import from_arrays, from_xarray, read_netcdf, read_npz
+from crosscheck.files.arrays import NETCDF_SUFFIXES, from_arrays, from_xarray, read_netcdf, read_npz
 from crosscheck.files.bookkeeping import check_equal_lengths
 from crosscheck.files.coda import coda_chains, find_coda, is_coda_index, read_coda
 from crosscheck.files.frames import from_frame
@@ -22,7 +22,6 @@ from crosscheck.files.names import listing, natural_order
 from crosscheck.files.provenance import NotDrawsError, refuse_weights
 from crosscheck.files.spellings import gather_elements
 from crosscheck.files.tabular import read_tabular
-from crosscheck.files.writing import NETCDF_SUFFIXES
 
 PathLike = str | os.PathLike[str]
 
@@ -173,7 +172,8 @@ def read_draws(source: PathLike | Iterable[PathLike], variables: Iterable[str] =
         raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
-def _unfitted(source: Any, variables: Collection[str]) -> Draws:
+def unfitted(source: Any, variables: Collection[str]) -> Draws:
+    """The draws under the names that they came with."""
     if isinstance(source, Draws):
         return source
     if isinstance(source, pd.DataFrame):
@@ -191,7 +191,7 @@ def as_draws(source: Any, expected: Mapping[str, Layout] | None = None) -> Draws
     The `expected` variables settle the names that could be read in two ways.
     """
     variables = {name.casefold() for name in expected or ()}
-    draws = _unfitted(source, variables)
+    draws = unfitted(source, variables)
     refuse_weights("the draws", draws, variables or None)
     return gather_elements(draws, expected) if expected else draws
 

@@ -8,17 +8,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow.csv
 
 from crosscheck.draws import Draws, element_labels
 from crosscheck.errors import InputError
+from crosscheck.files.arrays import NETCDF_SUFFIXES
 from crosscheck.files.frames import from_rows, is_ignored, plain_name
 from crosscheck.files.names import listing, tidy
+from crosscheck.files.sources import unfitted
 from crosscheck.files.table import BLOCK_CELLS
-
-NETCDF_SUFFIXES = (".nc", ".nc4", ".netcdf")
 
 
 @contextmanager
@@ -100,15 +101,24 @@ def _write_csv(draws: Draws, header: list[str], path: Path) -> None:
             pyarrow.csv.write_csv(pyarrow.table(block, names=header), file.buffer, options)
 
 
-def write_draws(draws: Draws, path: str | Path) -> None:
-    """Save as netCDF (``.nc``), or as CSV with a row a draw: ``chain``, ``draw``, ``mu``, ..."""
+def write_scratch(draws: Draws, path: Path, scratch: Path) -> None:
+    """Write to `scratch` what is to become `path`."""
+    if path.suffix.lower() == ".csv":
+        _write_csv(draws, _header(path, draws), scratch)
+    else:
+        try:
+            draws.to_datatree().to_netcdf(scratch, engine="h5netcdf")
+        except (ValueError, RuntimeError) as error:  # a name that netCDF forbids; HDF5's errors
+            raise InputError(f"cannot write {path}: {error!r:.120}") from None
+
+
+def write_draws(draws: Any, path: str | Path) -> None:
+    """Save as netCDF (``.nc``), or as CSV with a row a draw: ``chain``, ``draw``, ``mu``, ...
+
+    `draws` is a Draws, an ArviZ object, a DataFrame or ``{name: array (chain, draw, ...)}``.
+    """
     path = Path(path)
     check_draws_suffix(path)
+    draws = unfitted(draws, ())
     with replacing(path) as scratch:
-        if path.suffix.lower() == ".csv":
-            _write_csv(draws, _header(path, draws), scratch)
-        else:
-            try:
-                draws.to_datatree().to_netcdf(scratch, engine="h5netcdf")
-            except (ValueError, RuntimeError) as error:  # a name that netCDF forbids; HDF5's errors
-                raise InputError(f"cannot write {path}: {error!r:.120}") from None
+        write_scratch(draws, path, scratch)

@@ -247,6 +247,18 @@ def test_written_draws_read_back(tmp_path, labelled, name, located):
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+@pytest.mark.parametrize("name", ["draws.csv", "draws.nc"])
+def test_draws_are_written_from_any_form(tmp_path, name):
+    x = np.random.default_rng(0).normal(size=(1, 6))
+    tree = Draws({"x": x}).to_datatree()
+    frame = tree["posterior"].to_dataset().to_dataframe().reset_index()
+    for given in ({"x": x}, {"x": x.tolist()}, {"x": x[0]}, tree, frame):
+        write_draws(given, tmp_path / name)
+        assert lists(read_draws(tmp_path / name)) == {"x": x.tolist()}
+    with pytest.raises(InputError, match="cannot read draws from this ndarray"):
+        write_draws(x, tmp_path / name)
+
+
 def test_csv_layout_is_safe_in_a_spreadsheet(tmp_path, labelled):
     write_draws(labelled, tmp_path / "draws.csv")
     lines = (tmp_path / "draws.csv").read_text().splitlines()
