@@ -1,6 +1,8 @@
 """``crosscheck sample``: fit a built-in model, to its own data or the user's."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,7 +65,6 @@ def run(args: argparse.Namespace) -> int:
     from crosscheck.catalog import configure
     from crosscheck.catalog.fixtures import find_fixture
     from crosscheck.cli.sample_outputs import check_outputs
-    from crosscheck.files import write_draws
     from crosscheck.reporting.terminal import plain
 
     setup = configure(args.problem, **data_options(args))
@@ -81,8 +82,7 @@ def run(args: argparse.Namespace) -> int:
     for line in [*setup.dataset.notes, f"Priors (--prior NAME=VALUE): {priors}"]:
         console.print(plain(line), soft_wrap=True)
     draws = _sample(setup, args.chains, args.draws, args.seed)
-    if args.out:
-        write_draws(draws, args.out)
+    _save(draws, setup, args.out, plot, args.force)
 
     from crosscheck.cli import sample_matches, sample_summary
 
@@ -97,15 +97,27 @@ def run(args: argparse.Namespace) -> int:
             console, draws, teams, fixtures + setup.dataset.unplayed, args.seed
         )
         sample_matches.print_places(console, draws, setup.dataset, args.points or (2, 1), args.seed)
-        if plot:
-            from crosscheck.cli.team_plot import save_team_plot
-
-            save_team_plot(draws, teams, sample_matches.strongest_first(draws), plot)
     console.print()
     for path in filter(None, (args.out, plot)):
         console.print(plain(f"Saved {path}"), soft_wrap=True)
     console.print(sample_summary.convergence_verdict(unconverged), soft_wrap=True)
     return NOT_CONVERGED if unconverged else 0
+
+
+def _save(draws: "Draws", setup: "Setup", out: Path | None, plot: Path | None, force: bool) -> None:
+    from crosscheck.cli.sample_outputs import save_outputs
+    from crosscheck.files.writing import write_scratch
+
+    writers: dict[Path, Callable[[Path], None]] = {}
+    if out:
+        writers[out] = partial(write_scratch, draws, out)
+    if plot:
+        from crosscheck.cli.sample_matches import strongest_first
+        from crosscheck.cli.team_plot import save_team_plot
+
+        teams = setup.dataset.coords["team"]
+        writers[plot] = partial(save_team_plot, draws, teams, strongest_first(draws))
+    save_outputs(writers, force)
 
 
 def _check_numbers(args: argparse.Namespace) -> None:

@@ -1,7 +1,5 @@
 """A plot of each team's attack and defence."""
 
-import re
-import struct
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,27 +8,14 @@ import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
-from crosscheck.files.writing import replacing
 from crosscheck.reporting.wording import printable
 
 _TITLES = {"att": "Attack (higher scores more)", "deff": "Defence (higher concedes less)"}
 _MOST_TEAMS = 200
 _WIDTH, _MARGINS, _ROW, _DPI = 9, 1.5, 0.28, 150  # inches, and dots in one
-
-
-def is_team_plot(path: Path) -> bool:
-    """An SVG keeps its text. The other formats are known by their maker and exact size."""
-    content = path.read_bytes()
-    if b"Matplotlib" not in content:
-        return False
-    if content.startswith(b"\x89PNG"):
-        width, height = (dots / _DPI for dots in struct.unpack(">II", content[16:24]))
-    elif page := re.search(rb"/MediaBox \[ 0 0 ([0-9.]+) ([0-9.]+) \]", content):
-        width, height = (float(points) / 72 for points in page.groups())
-    else:
-        return all(title.encode() in content for title in _TITLES.values())
-    heights = _MARGINS + _ROW * np.arange(2, _MOST_TEAMS + 1)
-    return width == _WIDTH and bool(np.abs(heights - height).min() < 1.5 / _DPI)
+# With no date and no random ids, the same draws give the same file.
+_STYLE = {"text.parse_math": False, "svg.hashsalt": "crosscheck"}
+_UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
 
 def save_team_plot(
@@ -40,7 +25,7 @@ def save_team_plot(
     shown = order[:_MOST_TEAMS]
     rows = np.arange(len(shown))
     with (
-        matplotlib.style.context(["default", {"text.parse_math": False}]),
+        matplotlib.style.context(["default", _STYLE]),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", message="Glyph .* missing")
@@ -60,5 +45,4 @@ def save_team_plot(
         if len(shown) < len(order):
             caption += f" (the best {len(shown)} teams of {len(order)})"
         figure.supxlabel(caption, fontsize="medium")
-        with replacing(path) as scratch:
-            figure.savefig(scratch, dpi=_DPI)
+        figure.savefig(path, dpi=_DPI, metadata=_UNDATED.get(path.suffix.lower()))

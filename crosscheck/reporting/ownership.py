@@ -1,14 +1,18 @@
 """A command writes over its own earlier output only, which it knows by the file's content.
 
-Content, unlike a list of what was written, goes with a file that is copied or restored, and is
-gone when the user saves something else under the name.
+Either the content names crosscheck as its maker, or its digest was recorded when it was written.
+Both go with a file that is moved or restored, and are gone when the user saves something else
+under the name.
 """
 
+import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from crosscheck.adapters.cache import cache_folder
 from crosscheck.errors import InputError
 
 Recogniser = Callable[[Path], bool]
@@ -23,6 +27,23 @@ def begins_with(pattern: str) -> Recogniser:
     return recognise
 
 
+def _record_of(path: Path) -> Path:
+    """An empty file a digest, so that commands that run at once need no lock."""
+    with path.open("rb") as file:
+        return cache_folder() / "written" / hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def record(path: Path) -> None:
+    with contextlib.suppress(OSError):  # then replacing the file will take --force
+        entry = _record_of(path)
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        entry.touch()
+
+
+def is_recorded(path: Path) -> bool:
+    return os.path.exists(_record_of(path))
+
+
 def is_foreign(path: Path, is_ours: Recogniser) -> bool:
     # The folders on the way will be made, and then new/../x.csv is x.csv.
     path = Path(os.path.realpath(path.parent), path.name)
@@ -30,7 +51,7 @@ def is_foreign(path: Path, is_ours: Recogniser) -> bool:
         return False
     try:
         return not (path.is_file() and is_ours(path))
-    except Exception:  # the user's file may be in any format, and fail its reader in any way
+    except OSError:
         return True
 
 

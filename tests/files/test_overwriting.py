@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 import yaml
@@ -80,6 +81,46 @@ def test_sample_replaces_its_own_output_or_what_it_is_told_to(command, files):
         versions.add(draws.read_bytes())
     assert len(versions) == 3
     assert command(f"sample normal-known --draws 20 --out {draws}") == (3, "")
+
+
+def test_draws_laid_out_as_ours_are_still_the_users(command):
+    mu, sigma = np.random.default_rng(0).gamma(2, size=(2, 2, 20))
+    rows = {"chain": np.repeat([0, 1], 20), "draw": np.tile(range(20), 2)}
+    pd.DataFrame(rows | {"mu": mu.ravel(), "sigma": sigma.ravel()}).to_csv("a.csv", index=False)
+    for name in ("b.csv", "b.nc"):
+        write_draws({"mu": mu, "sigma": sigma}, name)
+    for name in ("a.csv", "b.csv", "b.nc"):
+        assert_refused(command, f"sample normal --draws 20 --out {name}", name)
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.nc", "p.png", "p.svg", "p.pdf"])
+def test_output_is_ours_while_recorded_or_unchanged(command, monkeypatch, name):
+    line = f"sample rugby --draws 20 {'--out' if name[0] == 'd' else '--plot'} {name}"
+    assert command(line) == command(f"{line} --seed 1") == (3, "")
+    monkeypatch.setenv("CROSSCHECK_CACHE_DIR", "another-cache")
+    assert_refused(command, line, name)
+    assert command(f"{line} --seed 1") == command(line) == (3, "")
+    with open(name, "ab") as file:
+        file.write(b"\n")
+    assert_refused(command, line, name)
+
+
+def test_a_refused_plot_leaves_the_draws_as_they_were(command):
+    Figure().savefig("d-teams.png")
+    assert_refused(command, "sample rugby --draws 20 --out d.csv", "d-teams.png")
+    assert sorted(os.listdir()) == ["d-teams.png", "out"]
+
+
+def test_an_unwritable_cache_does_not_stop_sample(command, monkeypatch):
+    Path("file").touch()
+    monkeypatch.setenv("CROSSCHECK_CACHE_DIR", "file/cache")
+    line = "sample normal --draws 20 --out d.csv"
+    assert command(line) == command(line) == (3, "")
+
+
+def test_a_table_headed_like_powers_is_still_the_users(command):
+    Path("out/power.csv").write_text("fault,kind,cost\nleak,seal,120\n")
+    assert_refused(command, POWER, "out/power.csv")
 
 
 def test_not_even_force_replaces_the_input(command):
