@@ -72,7 +72,7 @@ def _read(path: Source, shipped: str) -> Table:
     if path is not None:
         return read_table(path)
     with resources.as_file(resources.files("crosscheck_data") / shipped) as file:
-        return read_table(file)
+        return read_table(file, every_row=True)  # ours hold no summary rows
 
 
 def _read_seasonless(path: Source, shipped: str, season: str | None) -> Table:

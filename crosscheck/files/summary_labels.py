@@ -14,7 +14,7 @@ _WORDS = {
     ),
     "mean": (
         "mean means average averages avg mittelwert durchschnitt moyenne promedio gemiddelde",
-        "ave av media overall all",
+        "ave av xbar media overall all",
     ),
     "spread": (
         "deviation stdev stddev std variance stderr standardabweichung",
@@ -22,7 +22,9 @@ _WORDS = {
     ),
     "order": ("median minimum maximum", "min max range"),
     "count": ("", "n count size"),
-    "other": ("skewness kurtosis quartile percentile summary statistics", "cv iqr mode q qu ci %"),
+    "quartile": ("quartile", "q qu"),
+    "squares": ("", "squares"),
+    "other": ("skewness kurtosis percentile summary statistics", "cv iqr mode ci %"),
 }
 _FILLER = {
     "grand",
@@ -52,6 +54,8 @@ def read_label(cell: str) -> Label | None:
     text = fold(cell)
     undotted = re.sub(r"\b(\w)\.(?=\w\b)|\(.*\)", r"\1", text)  # S.D. (mm)
     words = re.findall(r"[^\W\d_]+|[%\u2211]", undotted)
+    if words[:2] in (["no", "of"], ["number", "of"]):
+        return Label(text, ["count"], plain=False)
     if _KNOWN.isdisjoint(words):
         return None
     whole, plain = set(words) <= _KNOWN | _FILLER, not _PLAIN.isdisjoint(words)

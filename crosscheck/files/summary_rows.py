@@ -15,12 +15,14 @@ import numpy as np
 import pandas as pd
 
 from crosscheck.files.quantities import digits_of, magnitudes
+from crosscheck.files.row_ids import ids_among, shape, words_below_ids
 from crosscheck.files.summary_labels import Label, read_label
 
 CERTAIN, DOUBTFUL = 4.0, 3.0  # the row is left out; the file is refused
 _PLAIN_LABEL, _SIGN = 3.0, 1.5
 _SLACK = 0.02  # a total may have been taken before the values were rounded or corrected
 _EDGE = 15  # rows at either end in which a block of summaries is looked for
+_RECENT = 200  # rows at the end that show what an id looks like
 _QUANTILE = re.compile(r"%|qu", re.IGNORECASE)  # 25% and 1st Qu. are labels among plain numbers
 
 _sd = partial(np.std, ddof=1)
@@ -30,6 +32,8 @@ _STATISTICS: dict[str, list[Callable[[np.ndarray], Any]]] = {
     "spread": [_sd, np.std, np.var, partial(np.var, ddof=1), lambda x: _sd(x) / len(x) ** 0.5],
     "order": [np.median, np.min, np.max, np.ptp],
     "count": [np.size],
+    "quartile": [partial(np.percentile, q=25), partial(np.percentile, q=75)],
+    "squares": [lambda x: np.sum(x**2), lambda x: np.var(x) * len(x)],
     "other": [],
 }
 
@@ -53,9 +57,11 @@ class _Sheet:
         self.filled = self.numeric.copy()
         self.labels: dict[int, tuple[int, Label]] = {}  # row -> its first label, with the column
         for column, texts in enumerate(words):
+            named = 2 * len(texts) > len(cells) and any(map(labels.get, texts))
+            ids = ids_among(cells[column].tolist(), _EDGE) if named else set()
             for row, text in zip(np.flatnonzero(~self.numeric[:, column]), texts, strict=True):
                 self.filled[row, column] = bool(text.strip())
-                if label := labels[text]:
+                if (label := labels[text]) and (label.plain or row not in ids):
                     self.labels.setdefault(int(row), (column, label))
         self.unlabelled = np.ones(len(cells), bool)
         self.unlabelled[list(self.labels)] = False
@@ -63,7 +69,9 @@ class _Sheet:
         self.of_numbers = self.numeric[self.unlabelled].sum(axis=0) > half
         self.of_text = (self.filled & ~self.numeric)[self.unlabelled].sum(axis=0) > half
         self.keys = [i for i in cells if self._identifies(i)]
+        self.below_ids = self._below_ids()
         self.misplaced = self._misplaced()
+        self.misplaced[self.below_ids] = True
         gaps = np.flatnonzero(np.diff(cells.index) > 1) + 1
         set_off = len(gaps) in (1, 2) and len(cells) - gaps[0] <= min(_EDGE, len(cells) / 2)
         self.foot = gaps[0] if set_off else len(cells)  # where a few rows below a blank one begin
@@ -76,10 +84,42 @@ class _Sheet:
         numbers = self.values[rows & self.numeric[:, column], column]
         return bool(self.of_numbers[column] and len(numbers) > 2 and (np.diff(numbers) == 1).all())
 
+    def _below_ids(self) -> list[int]:
+        """Rows at the foot that have a word where the others have an id."""
+        start = max(len(self.text) - _RECENT, 0)
+        tags = self.of_numbers[0] and self._whole(0)
+        rows = set()
+        for column in {*self.keys, *[0] * bool(tags)}:
+            others = np.arange(self.text.shape[1]) != column
+            for place in words_below_ids(self.text[start:, column].tolist(), _EDGE):
+                row = start + place
+                if self.numeric[row, others].any() and not self._described(column)[row]:
+                    rows.add(row)
+        return sorted(rows)
+
+    def _described(self, column: int) -> np.ndarray:
+        """Rows that another column tells apart, as its teams do a final. A unit does not."""
+        texts = set(np.flatnonzero(self.of_text).tolist()) - {column}
+        varied = [i for i in texts if len(set(self.text[self.filled[:, i], i])) > 1]
+        return np.asarray(self.filled[:, varied].any(axis=1))
+
+    def continues(self, row: int, above: np.ndarray) -> bool:
+        """Whether the row has an id like those `above`, or one of their names."""
+        columns = {*self.keys, *np.flatnonzero(self.of_text).tolist(), 0}
+        return any(
+            shape(self.text[row, i]) in set(map(shape, self.text[above[-_RECENT:], i]))
+            for i in columns
+            if self.filled[row, i] and (i in self.keys or not self.of_numbers[i] or self._whole(i))
+        )
+
+    def _whole(self, column: int) -> bool:
+        return not (self.values[self.numeric[:, column] & self.unlabelled, column] % 1).any()
+
     def _misplaced(self) -> np.ndarray:
         """Rows that lack the number or name that others have, or have a label in place of one."""
         usual = np.where(self.of_numbers, self.numeric, self.filled)
         first = [0] if self.of_numbers[0] else []
+        usual[:, 0] |= self.filled[:, 0] & self.unlabelled & self._described(0)
         counted = self.values[2:] - self.values[:-2] == 2  # a blank between 13 and 15 is 14
         usual[1:-1] |= counted & ~self.filled[1:-1]
         misplaced = ~usual[:, self.keys + first].all(axis=1)
@@ -127,7 +167,8 @@ class _Sheet:
             if error <= printed * 0.5001 + abs(value) * 1e-12:
                 evidence = math.log10(max(reach / unit, 1)) + outlying
                 evidence += _SIGN * (grain < their_grain)  # more digits than any observation
-                return max(evidence, (_SIGN if is_sum else 1.0) * suspect)
+                named = kinds == ["count"]  # few digits, but the very ones that its label foretold
+                return max(evidence, (_SIGN if is_sum or named else 1.0) * suspect)
             if is_sum and (suspect or outlying) and error <= abs(value) * _SLACK:
                 return math.log10(max(reach / max(unit, 2 * error), 1)) + outlying
         return None
@@ -138,7 +179,7 @@ def _likely_statistics(at_edge: bool, suspect: bool, follows: bool) -> list[str]
     if not at_edge:
         return ["sum"]
     if follows:
-        return list(_STATISTICS)
+        return ["sum", "mean", "spread", "order", "count"]
     return ["sum", "mean", "spread"] if suspect else ["sum", "mean"]
 
 
@@ -180,6 +221,52 @@ def _judge(sheet: _Sheet, labels: dict[int, tuple[int, Label]]) -> dict[int, flo
     return evidence
 
 
+def _below_summary(sheet: _Sheet, evidence: dict[int, float]) -> list[int]:
+    """Rows below the summary that closes the data, unless they are plainly more data."""
+    size = len(sheet.text)
+    summaries = sorted(row for row, weight in evidence.items() if weight >= CERTAIN)
+    data = np.setdiff1d(np.arange(size), summaries)
+    closing = [row for row in summaries if row >= size - _EDGE and (data < row).any()]
+    if not closing:
+        return []
+    # A later sum or mean vouches for the rows above it, as a minimum does not.
+    vouching = [
+        row
+        for row in closing
+        if row not in sheet.labels or {"sum", "mean"} & {*sheet.labels[row][1].statistics}
+    ]
+    end = max(vouching, default=closing[0])
+    return [int(row) for row in data[data > end] if not sheet.continues(row, data[data < end])]
+
+
+def _repeated_extremes(sheet: _Sheet, evidence: dict[int, float]) -> list[int]:
+    """The last two named rows, if they repeat the least and the greatest of those above."""
+    summaries = [row for row, weight in evidence.items() if weight >= CERTAIN]
+    data = np.setdiff1d(np.arange(len(sheet.text)), summaries)
+    above, pair = data[:-2], data[-2:]
+    if len(above) < 3 or not sheet.of_text[0] or any(sheet.continues(x, above) for x in pair):
+        return []
+    weight = 0.0
+    for column in set(np.flatnonzero(sheet.of_numbers).tolist()) - {*sheet.keys}:
+        rows = above[sheet.numeric[above, column]]
+        values = sheet.values[rows, column]
+        if not rows.size or sorted(sheet.values[pair, column]) != [values.min(), values.max()]:
+            return []
+        unit = min(digits_of(x, sheet.decimal)[1] for x in sheet.text[rows[-50:], column])
+        weight += 2 * math.log10(max(np.ptp(values) / unit, 1))
+    return pair.tolist() if weight >= DOUBTFUL else []
+
+
+def _weigh_foot(sheet: _Sheet, evidence: dict[int, float]) -> dict[int, float]:
+    """A row's place can tell what no list of words and statistics does."""
+    below = _below_summary(sheet, evidence)
+    least = dict.fromkeys(
+        [*below, *sheet.below_ids, *_repeated_extremes(sheet, evidence)], DOUBTFUL
+    )
+    least |= dict.fromkeys(set(below) & set(sheet.below_ids), CERTAIN)
+    return {row: max(evidence.get(row, 0), least.get(row, 0)) for row in sorted(evidence | least)}
+
+
 def has_summary_label(cells: pd.DataFrame) -> bool:
     """A quick look, for tables too large to weigh in full without a reason."""
     ends = [*cells[0].iloc[:_EDGE], *cells[0].iloc[-_EDGE:]]
@@ -203,6 +290,7 @@ def find_summaries(cells: pd.DataFrame, decimal: str) -> Verdicts:
     }
     if names:
         evidence = _judge(sheet, {row: x for row, x in labels.items() if x[1].text not in names})
+    evidence = _weigh_foot(sheet, evidence)
     doubtful = [row for row, weight in evidence.items() if DOUBTFUL <= weight < CERTAIN]
     summaries = [row for row, weight in evidence.items() if weight >= CERTAIN]
     return Verdicts(summaries, next(iter(doubtful), None))

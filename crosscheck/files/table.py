@@ -257,7 +257,7 @@ def read_blocks(path: Path) -> Iterator[Table]:
         block = following
 
 
-def read_table(path: str | Path) -> Table:
+def read_table(path: str | Path, *, every_row: bool = False) -> Table:
     """A whole data file."""
     limits.checked_size(Path(path), limits.MAX_DATA_BYTES)
     blocks = list(read_blocks(Path(path)))
@@ -267,7 +267,7 @@ def read_table(path: str | Path) -> Table:
     gaps = table.cells.index[-1] - table.cells.index[0] + 1 - len(table) - len(inside)
     if gaps and len(table.header) == 1:  # here a blank row may be a missing value
         table.notes.append(f"Left out {counted(gaps, 'blank row')}.")
-    return without_summaries(table)
+    return table if every_row else without_summaries(table)
 
 
 def without_summaries(table: Table) -> Table:

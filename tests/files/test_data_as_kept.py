@@ -17,6 +17,8 @@ def lines(*columns):
 
 
 MOTHS, NAMED, PUMPS = lines(range(1, 10), Y), lines(NAMES, Y), lines(range(1, 7), T, X)
+TAGGED = lines([f"m{i}" for i in range(9)], Y)
+INTERVAL = "Mean,18.14\n95% CI lower,17.06\n95% CI upper,19.23\n"
 
 
 @pytest.fixture
@@ -36,6 +38,19 @@ def saved(tmp_path):
         f"moth,length\nMean,18.14\nS.D.,1.41\n{MOTHS}",
         f"moth,length\n{MOTHS},18.14\n,1.41\n",
         f"moth,length\n{MOTHS}Keskiarvo,18.14\n",
+        *(
+            f"moth,length\n{rows}{foot}"
+            for rows in (MOTHS, TAGGED)
+            for foot in (
+                "N,9\n",
+                "No. of moths,9\n",
+                "Sum of squares,2978.9\n",
+                "xbar,18.1\n",
+                "Q1,17.2\nQ3,18.2\n",
+                INTERVAL,
+                "Mean,18.14\nLower 95,17.06\nAnything,19.23\n",
+            )
+        ),
         f"moth,length\n{NAMED}Mean,18.1\nSD,1.4\nMax,20.8\n",
         f"moth,length\n{NAMED}Mean length,18.14\n",
         f"length,remark\n{lines(Y, [''] * 9)}18.14,mean\n1.41,sd\n",
@@ -86,6 +101,12 @@ def test_totals(saved, rows):
         f"size,length\n{lines(['small', 'large', 'average'] * 3, Y)}",
         f"moth,length,remark\n{lines(range(1, 10), Y, [''] * 8 + ['average'])}",
         "home,away,HG,AG\nA,B,10,3\nB,C,50,7\nAll-Blacks,A,30,22\n",
+        f"moth,length\n{TAGGED}f1,19.3\nN1,17.7\n",
+        f"moth,length\n{TAGGED}m8b,19.3\nNA,17.7\n",
+        f"moth,length\n{TAGGED}control,19.3\ncontrol,17.7\n",
+        f"quadrat,length\n{lines([f'Q{i}' for i in range(9, 0, -1)], Y)}",
+        "plot,length\nQ1,17.0\nS2,16.4\nN3,17.0\nW4,18.2\nE5,19.9\nS6,20.8\nN7,6\n",
+        "round,home,away,HG,AG\n1,A,B,1,0\n2,B,C,1,1\n3,A,C,0,4\nFinal,C,B,2,2\n",
         "y\n1\n2\n3\n6\n",
         "y\n100\n300\n200\n",
         "home,away,HG,AG\nA,B,1,0\nB,C,1,1\nTotal,A,2,1\nA,C,0,0\nTotal,B,3,1\n",
@@ -94,6 +115,27 @@ def test_totals(saved, rows):
 )
 def test_honest_rows_stay(saved, text):
     assert len(read_table(saved(text))) == len(text.split()) - 1
+
+
+@pytest.mark.parametrize(("rows", "name"), [(MOTHS, "10"), (TAGGED, "m9"), (NAMED, "Ann")])
+def test_data_added_below_a_summary_stay(saved, rows, name):
+    path = saved(f"moth,length\n{rows}Mean,18.14\n{name},19.3\n")
+    assert load_normal(path).data["y"].tolist() == [*Y, 19.3]
+
+
+@pytest.mark.parametrize(
+    ("rows", "foot", "row"),
+    [
+        *((rows, "Shortest,16.4\nLongest,20.8\n", 11) for rows in (MOTHS, TAGGED, NAMED)),
+        *((rows, "Anything,19.3\n", 11) for rows in (MOTHS, TAGGED)),
+        *((NAMED, f"{x}\n", 11) for x in ("N,9", "No. of moths,9", "xbar,18.1", "Q1,17.2")),
+        (NAMED, INTERVAL, 12),
+        (NAMED, f"{INTERVAL}Minimum,16.4\n", 12),
+    ],
+)
+def test_a_doubtful_foot_is_refused_by_its_row(saved, rows, foot, row):
+    with pytest.raises(InputError, match=f"row {row}: .* looks like a summary row"):
+        load_normal(saved(f"moth,length\n{rows}{foot}"))
 
 
 def test_chance_seldom_makes_a_summary(saved):
