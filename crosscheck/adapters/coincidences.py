@@ -40,6 +40,14 @@ def digits_to_write(value: float) -> int:
     return shortest
 
 
+def last_place(values: np.ndarray) -> float:
+    """The power of ten that all the values are rounded to, or 0 if they are not."""
+    for places in range(-MOST_DIGITS, MOST_DIGITS):
+        if np.allclose(np.round(values, places), values, _TOLERANCE, 0):
+            return 10.0**-places
+    return 0
+
+
 class Summaries:
     """The usual summaries of some observations, and the constants that people make of them."""
 
@@ -49,8 +57,15 @@ class Summaries:
         if y.ndim == 2:
             samples += list(y.T[:24] if len(y) >= y.shape[1] else y[:24])
         with np.errstate(all="ignore"):
+            self._moments = np.concatenate(
+                [[x.mean(), *_sds(x)] for x in samples if x.size] or [[]]
+            )
+            self._common = np.concatenate([_common(x) for x in samples])
             self._plain = _usable(np.concatenate([_summaries(x) for x in samples]))
             logs = [_summaries(log(x)) for x in samples for log in (np.log, np.log1p)]
+            self._rarer = np.r_[
+                self._plain, 1 / self._plain, *(_common(np.log(x)) for x in samples)
+            ]
             odds = self._plain / (1 - self._plain)
             errors = _sds(y) / y.size**0.5
             every = np.concatenate([self._plain, *logs, np.log(self._plain), np.log(odds), errors])
@@ -63,6 +78,19 @@ class Summaries:
     def include(self, value: float) -> bool:
         both = np.r_[self._plain, 1 / self._plain]  # as a scale, or as a rate
         return bool(np.isclose(abs(value), both, rtol=_TOLERANCE, atol=0).any())
+
+    def round_to(self, value: float) -> bool:
+        """Whether the value, or the scale that it is a power of, is a summary cut to few digits."""
+        with np.errstate(all="ignore"):
+            forms = np.float64(value) ** _POWERS
+        digits = decimal_digits(forms)
+        if digits.min() == 1 and digits[0] not in (2, 3):  # a round number, in one form or another
+            return False
+        return any(
+            _rounds_to(np.r_[self._common, self._rarer] if count > 2 else self._common, form)
+            for form, count, power in zip(forms, digits, _POWERS, strict=True)
+            if 1 < count < MOST_DIGITS and (power == 1 or count < digits[0])
+        )
 
     def could_give(self, value: float) -> bool:
         """Whether the value looks computed, not typed: it has every digit, or it is a mean's."""
@@ -82,6 +110,12 @@ class Summaries:
         digits = digits_to_write(value)
         if digits < 3:
             return False
+        # Rounded, a mean or an sd is still told by digits well within its standard error.
+        y, step = self._observed, last_place(np.array(value))
+        if y.size and 10 * step * y.size**0.5 < y.std() and _rounds_to(self._moments, value):
+            return True
+        if digits >= 5 and np.count_nonzero(y == value) == 1:
+            return True
         if digits < 5:
             ratios = abs(value) / self._powers
             multiples = [1] if digits == 3 else [1, 2, 2.5, 3, 4, 5, 10, 100, 0.5, 0.25, 0.1]
@@ -92,6 +126,20 @@ class Summaries:
 
 def _sds(x: np.ndarray) -> np.ndarray:
     return x.std() * np.sqrt([1, x.size / max(1, x.size - 1)])
+
+
+def _rounds_to(summaries: np.ndarray, value: float) -> bool:
+    step = last_place(np.array(value))
+    if step < 5e-5 and abs(value) > 1e5 * step:
+        return False  # code seldom rounds to so many places: it was typed from a printout
+    return bool((np.abs(summaries - value) <= 0.500001 * step).any())
+
+
+def _common(x: np.ndarray) -> np.ndarray:
+    """So few that two digits seldom match one by chance."""
+    if not x.size or not np.isfinite(x).all():
+        return np.empty(0)
+    return np.r_[x.mean(), np.median(x), _sds(x), _sds(x) ** 2, x.min(), x.max(), x[0], x[-1]]
 
 
 def _summaries(x: np.ndarray) -> np.ndarray:

@@ -81,7 +81,13 @@ def unexplained_constant(model: pm.Model, observed: Arrays, copies: Collection[A
     """Names a constant that might have been. `copies` are known to hold the observations."""
     summaries = [Summaries(y, []) for y in observed.values()]
     for use in _in_density(model):
-        if use.named or not (use.prior or (use.alone and len(use.numbers) == 1)):
+        if use.named:
+            continue
+        # Among several numbers one may match by chance, but hardly most of them.
+        rounded = [x for x in use.numbers if any(s.round_to(x) for s in summaries)]
+        if 2 * len(rounded) > len(use.numbers):
+            return f"the constant {rounded[0]:.6g} in {use.place}"
+        if not (use.prior or (use.alone and len(use.numbers) == 1)):
             continue
         for number in use.numbers:
             # Too short to rule simulation out, but not round: the median of some counts, say.

@@ -14,11 +14,11 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from crosscheck.adapters.code import own_copy
-from crosscheck.adapters.constants import unexplained_constant, value_of
+from crosscheck.adapters.constants import value_of
 from crosscheck.adapters.fingerprint import fingerprint
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.model_pickle import pack_model
-from crosscheck.adapters.obstacles import obstacle_to_simulation
+from crosscheck.adapters.obstacles import doubt_about_simulation, obstacle_to_simulation
 from crosscheck.adapters.parcel import Parcel
 from crosscheck.draws import Arrays, Axes, Dims
 from crosscheck.errors import InputError
@@ -49,7 +49,7 @@ class Model:
     imputed: dict[str, str]  # data with gaps -> the observed variable that holds the rest
     unsimulable: str  # why data cannot be drawn from the model, if its graph shows a reason
     parcel: Parcel[pm.Model]
-    unexplained: str = ""  # names a constant that might have been computed from the observations
+    unexplained: str = ""  # a condition under which a right sampler would fail on simulated data
 
     @property
     def free(self) -> list[str]:
@@ -124,7 +124,7 @@ def _snapshot(packed: bytes) -> Model:
     _ready_graphs(key, graphs, parcel)
     holders = {var.name: name for var, name in graphs.copies.items() if var in model.data_vars}
     obstacle = obstacle_to_simulation(graphs)
-    unexplained = unexplained_constant(model, graphs.observed, graphs.copies)
+    unexplained = doubt_about_simulation(graphs)
     observed = tuple(graphs.observed)
     return Model(
         key, portable, variables, data, observed, holders, imputed, obstacle, parcel, unexplained

@@ -4,10 +4,12 @@ import pymc as pm
 from pymc.variational.minibatch_rv import MinibatchRandomVariable, get_scaling
 from pytensor.graph.traversal import ancestors
 
-from crosscheck.adapters.constants import computed_from_data, sources
+from crosscheck.adapters.constants import computed_from_data, sources, unexplained_constant
 from crosscheck.adapters.graphs import ModelGraphs
 from crosscheck.adapters.program import Program
+from crosscheck.adapters.pseudo_data import possible_pseudo_observation, pseudo_observation
 from crosscheck.adapters.restrictions import is_constraint
+from crosscheck.adapters.standardised import is_standardised
 
 
 def obstacle_to_simulation(graphs: ModelGraphs) -> str:
@@ -39,4 +41,26 @@ def obstacle_to_new_data(graphs: ModelGraphs) -> str:
             scaling = get_scaling(rv.owner.inputs[1:], graphs.observed[rv.name].shape)
             if (power := Program({}, {"": scaling}, 1)(1, {})[""].item()) != 1:
                 return f"`total_size` raises the likelihood of {rv.name!r} to the power {power:.4g}"
-    return computed_from_data(model, graphs.observed)
+    return pseudo_observation(model, graphs.observed) or computed_from_data(model, graphs.observed)
+
+
+def doubt_about_simulation(graphs: ModelGraphs) -> str:
+    """What might be so, though the graph cannot tell, and would make simulation no fair test."""
+    model, observed = graphs.model, graphs.observed
+    if name := possible_pseudo_observation(model, observed):
+        return (
+            f"{name!r} only adds a term to the density, as a soft constraint does; if it holds "
+            "data, give a `simulator` for a verdict"
+        )
+    if constant := unexplained_constant(model, observed, graphs.copies):
+        return (
+            f"the sampler computes {constant} from the data; if it does not, hold that constant "
+            "in a `pm.Data` for a verdict"
+        )
+    for name, y in observed.items():
+        if is_standardised(y):
+            return (
+                f"the sampler centres or scales {name!r}, as was done to the observed values; if "
+                "it does not, give a `simulator` for a verdict"
+            )
+    return ""

@@ -311,8 +311,7 @@ class SubjectRun:
         if trial.target.unexplained and trial.code.simulator is None and not self._failed:
             return (
                 f"on simulated data, {failure.reason.partition('. Usual')[0]}. That is no fault if "
-                f"the sampler computes {trial.target.unexplained} from the data; if it does not, "
-                "hold that constant in a `pm.Data` for a verdict"
+                f"{trial.target.unexplained}"
             )
         return ""
 

@@ -11,6 +11,7 @@ import crosscheck as cc
 from crosscheck.adapters.coincidences import Summaries, digits_to_write
 from crosscheck.adapters.lags import any_follows
 from crosscheck.adapters.model import describe
+from crosscheck.adapters.standardised import is_standardised
 
 pytestmark = pytest.mark.pymc
 RNG = np.random.default_rng(0)
@@ -99,6 +100,8 @@ def regression(centre=0.0, scale=1.0, sd=1.0, covariates=X, y=Y):
     [
         ({"scale": 2.5 * Y.std() / X.std(axis=0)}, "the prior of 'b' is computed from 'y'"),
         ({"centre": np.median(Y)}, "the prior of 'b' is computed from 'y'"),
+        ({"centre": Y.mean().round(3)}, "the prior of 'b' is computed from 'y'"),
+        ({"centre": Y[0]}, "the prior of 'b' is computed from 'y'"),
         ({"sd": Y.std(ddof=1)}, "the likelihood of 'y' is computed from 'y'"),
         ({"covariates": np.c_[X[:, :2], lag(np.log(Y))]}, "as a lag would be"),
     ],
@@ -112,6 +115,11 @@ def test_a_model_with_such_a_constant_is_not_simulated(arguments, words):
     [
         {"centre": np.linalg.lstsq(X, Y)[0]},
         {"centre": stats.trim_mean(Y, 0.1)},
+        {"centre": Y.mean().round(1)},
+        {"centre": np.median(Y).round(2)},
+        {"centre": np.log(Y).mean().round(4)},
+        {"centre": -1.3, "y": np.r_[-1.3, Y[1:].round(1)]},
+        {"scale": 1 / Y.std().round(2)},
         {"scale": 1 / 3.9, "y": np.repeat([3, 4], [4, 36])},
         {"scale": 13, "y": np.r_[13, COUNTS[1:] % 13]},
     ],
@@ -120,6 +128,42 @@ def test_a_constant_that_might_come_from_the_data_is_named(arguments):
     model = regression(**arguments)
     assert not model.unsimulable
     assert "the prior of 'b'" in model.unexplained
+
+
+@pytest.mark.parametrize("number", [0, 1, 0.5, 2.5, 10])
+def test_a_round_number_is_not_named_though_the_data_give_it(number):
+    y = np.r_[number, number + np.array([0.31, -0.42, 0.14])]
+    model = regression(centre=number, y=y, covariates=X[:4])
+    assert (model.unsimulable, model.unexplained) == ("", "")
+
+
+STANDARDISED = {
+    "centred": Y - Y.mean(),
+    "single precision": (Y - Y.mean()).astype("float32"),
+    "short": np.array([1.2, 3.4, 0.7, 2.3]) - 1.9,
+    "rounded afterwards": stats.zscore(Y).round(2),
+    "scaled": Y / Y.std(ddof=1),
+    "by the median": Y - np.median(Y),
+    "by the range": (Y - Y.min()) / np.ptp(Y),
+    "by column": X / X.std(axis=0),
+}
+
+
+@pytest.mark.parametrize("kind", STANDARDISED)
+def test_centred_or_scaled_observations_are_simulated_but_named(kind):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), observed=STANDARDISED[kind])
+    described = describe(model)
+    assert not described.unsimulable
+    assert "centres or scales 'y'" in described.unexplained
+
+
+def test_typed_and_raw_observations_are_not_standardised():
+    typed = [[-1, 1], [-2, 1, 1], [0, 0], [0, 0.3, 1], np.linspace(-2, 2, 200), Y, X, COUNTS]
+    assert not any(is_standardised(np.array(y, float)) for y in typed)
+    raw = np.random.default_rng(2).normal(size=(500, 20))
+    assert not any(map(is_standardised, raw))
+    assert sum(map(is_standardised, raw.round(2))) < 25
 
 
 def test_ordinary_models_are_simulated_and_leave_nothing_unexplained():
