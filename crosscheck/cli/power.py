@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     from crosscheck.faults.matrix import OUTPUTS, power_files
     from crosscheck.faults.study import markdown
     from crosscheck.reporting import storage, wording
-    from crosscheck.reporting.ownership import is_foreign, is_recorded, record, refuse_foreign
+    from crosscheck.reporting.ownership import is_foreign, record, refuse_foreign
     from crosscheck.settings import resolve
 
     if args.list:
@@ -55,11 +55,9 @@ def run(args: argparse.Namespace) -> int:
         options["checks"] = list(resolve({"checks": args.checks.split(",")}).checks)
     storage.ensure_writable(args.out or Path(ROOT, "new"))
     folder = Path(args.out) if args.out else storage.new_run_folder(Path(ROOT, "power"))
-    # The records of runs are only added to. The tables are replaced, and a heading proves nothing.
-    outputs = {name: x if name.endswith(".jsonl") else is_recorded for name, x in OUTPUTS.items()}
     if not args.force:
-        refuse_foreign(folder, outputs)
-    for name, is_ours in outputs.items():
+        refuse_foreign(folder, OUTPUTS)
+    for name, is_ours in OUTPUTS.items():
         if (folder / name).is_file() and is_foreign(folder / name, is_ours):
             (folder / name).unlink()  # now, since the records of runs are only added to
     print(f"Results: {wording.printable(folder)}\n", flush=True)

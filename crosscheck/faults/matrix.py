@@ -19,19 +19,15 @@ from crosscheck.faults.study import (
     rate,
     run_study,
 )
-from crosscheck.reporting.ownership import begins_with
+from crosscheck.reporting.ownership import is_recorded
 from crosscheck.settings import CHECKS
 
 VERDICTS = ("fail", "inconclusive", "pass")
 SIZE_FIELDS = [f"{x}{part}" for x in MEASURES for part in ("", "_error", "_in")]
 _RUNS, _SIZES = "runs.jsonl", "sizes.jsonl"
-OUTPUTS = {
-    _RUNS: is_study,
-    _SIZES: is_study,
-    "power.md": begins_with(r"\| fault \| shift, sds \|"),
-    "power.csv": begins_with(r"fault,kind,|\n\Z"),  # a blank line if no check applied
-    "power.json": begins_with(r'\{\s*"seeds":.*"size_draws":'),
-}
+# The records of runs are only added to. The tables are replaced, and a heading proves nothing.
+OUTPUTS = {_RUNS: is_study, _SIZES: is_study}
+OUTPUTS |= dict.fromkeys(("power.md", "power.csv", "power.json"), is_recorded)
 LEGEND = (
     "A check's cell: runs that it failed / runs in which it applied (95% interval), and the median "
     "sweeps that it used. Sizes are the largest on the observed data, with Monte Carlo errors; "
