@@ -189,10 +189,12 @@ class Survey:
     def _cached_midway(self, call: Call, names: set[str]) -> set[str]:
         """A block may refresh a cache and then move one more variable, which leaves it stale.
 
-        A draw can equal `init`'s value by chance only if that value is discrete.
+        A draw can equal `init`'s value by chance only if that value is discrete. And what `init`
+        gave before the call was not refreshed but handed over, as in a swap with a tempered copy.
         """
         moved, found = sorted(call.written & self.variables), set[str]()
-        names = names & call.written
+        if (names := names & call.written) and moved:
+            names = differing(self._built(call.before, call.data, call.chain), call.after, names)
         for late in [[], *([name] for name in moved)] if names and moved else []:
             state = call.after | _part(call.before, late)
             built = self._built(state, call.data, call.chain)

@@ -155,6 +155,42 @@ def test_a_cache_that_one_function_leaves_stale_is_not_taken_for_a_latent(always
     assert "under several sweeps" in invariance.reason
 
 
+def tempering(power=0.75):
+    """`init` starts the hot copy at mu, and a swap hands mu's value to it."""
+
+    def walk(name, heat):
+        def block(s, d, rng):
+            new = s[name] + rng.normal() / heat**0.5
+            taken = accepts(heat * (log_density(new, d) - log_density(s[name], d)), rng)
+            return {name: new} if taken else {}
+
+        return block
+
+    def swap(s, d, rng):
+        taken = accepts(power * (log_density(s["hot"], d) - log_density(s["mu"], d)), rng)
+        return {"mu": s["hot"], "hot": s["mu"]} if taken else {}
+
+    blocks = {"cold": walk("mu", 1), "hot": walk("hot", 0.25), "swap": swap}
+    return Kernel(model_of("mean"), blocks, lambda p, d, rng: {"hot": p["mu"]})
+
+
+@pytest.mark.parametrize("joined", [False, True])
+@pytest.mark.parametrize(("power", "verdict"), [(0.75, "pass"), (0.25, "fail")])
+def test_a_tempered_copy_is_not_taken_for_a_cache(joined, power, verdict):
+    kernel = tempering(power).joined("cold", "hot", "swap") if joined else tempering(power)
+    assert kernel.check().verdict == verdict
+
+
+def test_a_cache_that_lags_a_whole_step_fails():
+    def step(s, d, rng):
+        new = s["mu"] + rng.normal()
+        taken = accepts(log_density(new, d) - s["density"], rng)
+        return {"mu": new, "density": log_density(s["mu"], d)} if taken else {}
+
+    kernel = Kernel(model_of("mean"), step, lambda p, d, rng: {"density": log_density(p["mu"], d)})
+    assert kernel.check().verdict == "fail"
+
+
 def test_labels_that_sometimes_match_init_are_not_taken_for_a_cache():
     def init(p, d, rng):
         return {"z": np.abs(d["y"][:, None] - p["means"]).argmin(1)}
