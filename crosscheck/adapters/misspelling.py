@@ -19,6 +19,8 @@ _GREEK = {
 _SQUARED = re.compile(r"(sq|sqr|square|squared)$")
 # Words that say on which scale a variable is, or how it is kept, and not which it is.
 _QUALIFIER = re.compile(r"\d+|log|ln|logit|inv|var|sd|prec|raw|hat|new|draws?|samples?|trace|post")
+# The names that a scale goes by, on one scale or another.
+_SCALE = re.compile(r"sigma|sig|s|sd|std|stdev|scale|tau|prec|precision|var|variance")
 # Words for what a sampler records about itself.
 _DIAGNOSTIC = re.compile(
     r"n?acc(ept.*)?|reject.*|diverg.*|step(s|size)?|iter.*|count.*|sweeps?|time|seconds|tun(e|ing)"
@@ -37,7 +39,10 @@ def misspellings(
             given: _size(unknown[given])
             for given, written in words.items()
             if sorted("".join(written)) == sorted("".join(wanted))
-            or (_resembles(written, wanted) and not _is_record(given, wanted, unknown[given]))
+            or (
+                (_resembles(written, wanted) or _same_scale(written, wanted))
+                and not _is_record(given, wanted, unknown[given])
+            )
         }
         close = [given for given in sizes if sizes[given] == size]
         if not close and sum(sizes.values()) == size:  # an element a name: b1, b2, b3
@@ -70,6 +75,15 @@ def _resembles(given: list[str], wanted: list[str]) -> bool:
     return _is_near("".join(given), "".join(wanted)) or (
         len(fewer) == len(more) == 1 and _is_near(fewer[0], more[0])
     )
+
+
+def _same_scale(given: list[str], wanted: list[str]) -> bool:
+    """``sd`` and ``sigma``, or ``tau_y`` and ``log_sigma_y``; not ``proposal_sd``."""
+    one, other = (
+        {word for word in each if not (_SCALE.fullmatch(word) or _QUALIFIER.fullmatch(word))}
+        for each in (given, wanted)
+    )
+    return one <= other and all(any(map(_SCALE.fullmatch, each)) for each in (given, wanted))
 
 
 def _is_near(one: str, other: str) -> bool:
