@@ -9,14 +9,18 @@ import numpy as np
 
 from crosscheck.adapters.code import Case, entropy_of, fault_from, own_copy, seed_global_generators
 from crosscheck.adapters.kernel import cold_start, first_state, row, take_steps, with_deterministics
+from crosscheck.adapters.misspelling import misspellings
 from crosscheck.adapters.quantities import typed
-from crosscheck.adapters.states import copy_state, differing, same
+from crosscheck.adapters.states import ROUNDING, copy_state, differing, numbers_in, same
 from crosscheck.adapters.trial import Trial
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, SubjectFault
+from crosscheck.files.names import listing
 
 SWEEPS, SNAPSHOTS = 200, 10
-PATIENT_SWEEPS = 2_000  # where no later check would clear a kernel that is only slow to move
+# Sweeps, where no later check would clear a kernel that is only slow to move. A random scan of a
+# long vector needs the later ones, which are run only while more elements keep moving.
+PATIENCE = (SNAPSHOTS, 2_000, 8_000, 32_000, 128_000)
 
 
 @dataclass
@@ -29,12 +33,14 @@ class KernelRun:
     state: dict[str, Any] = field(default_factory=dict)  # at the end
     returned: set[str] = field(default_factory=set)
     moved: set[str] = field(default_factory=set)
+    unmoved: Arrays = field(default_factory=dict)  # of each variable, a flat mask of its elements
     idle: set[str] = field(default_factory=set)  # the blocks that never changed anything
     private: dict[str, list[Any]] = field(default_factory=dict)  # a few values of each
 
     def run(self, data: Arrays, without: Collection[str] = ()) -> "KernelRun":
         code, rng = self.trial.code, np.random.default_rng(0)
         self.idle = set(code.blocks)
+        self.unmoved = {name: np.ones(np.size(x), bool) for name, x in self.start.items()}
         seed_global_generators(rng)
         try:
             self.state = state = first_state(code, own_copy(self.start), data, rng)
@@ -58,9 +64,13 @@ class KernelRun:
     def _step(self, block: str, data: Arrays, rng: np.random.Generator) -> None:
         state = self.state
         watched = state.keys() if block in self.idle else state.keys() - self.moved
+        watched = {*watched, *(n for n, left in self.unmoved.items() if n in state and left.any())}
         before, present = copy_state({name: state[name] for name in watched}), set(state)
         self.returned.update(take_steps(self.trial.code, [block], state, data, rng))
         changed = {name for name, x in before.items() if not same(x, state.get(name), 0)}
+        for name in changed.intersection(self.unmoved):
+            old, new = numbers_in(before[name]), numbers_in(state.get(name))
+            self.unmoved[name] &= old.shape == new.shape == self.unmoved[name].shape and old == new
         if changed := changed | (state.keys() - present):
             self.moved |= changed
             self.idle.discard(block)
@@ -145,19 +155,87 @@ def _is_excused(run: KernelRun, name: str, wanted: Sequence[str] | None) -> bool
 
 
 def forgotten_beside_sampler(trial: Trial, wanted: Sequence[str] | None) -> list[str]:
-    """What the sampler moves, and its kernel reads but never moves."""
+    """What the sampler moves and its kernel neither moves nor collapses, each as a clause."""
+    run, behind = _run_beside_sampler(trial, wanted)
+    if behind and not run.moved.intersection(run.start):
+        own = sorted(run.moved)
+        return ["moves none of the model's variables" + f", only {listing(own)}" * bool(own)]
+    still = [name for name in run.still if name in behind]
+    private = {name: values for name, values in run.private.items() if name in run.moved}
+    slips = misspellings(still, trial.variables, private)
+    clauses = [f"gives {given!r} but never moves {name!r}" for name, given in slips.items()]
+    for name in (name for name in behind if name not in slips):
+        if name in run.moved:
+            labels = trial.labels({name: np.asarray(run.start[name])[None]})
+            clauses.append(f"never moves {listing(labels[index] for index in behind[name])}")
+        elif name in still and run.reads(name):
+            clauses.append(f"reads {name} but never moves it")
+        elif name in still and not _may_be_collapsed(run, name, wanted):
+            clauses.append(f"never moves {name!r}")
+    return clauses
+
+
+def _may_be_collapsed(run: KernelRun, name: str, wanted: Sequence[str] | None) -> bool:
+    slip = run.idle or name in (wanted or ()) or run.stands_apart(name)
+    return not slip or _is_replaced(run, name)
+
+
+def collapsed_beside_sampler(trial: Trial) -> list[str]:
+    """What the sampler gives and its kernel has integrated out, with all that rests on it."""
+    try:
+        run, behind = _run_beside_sampler(trial, None)
+    except (SubjectFault, InputError):
+        return []  # the test itself reports it
+    collapsed = [n for n in run.still if n in behind and not (_is_replaced(run, n) or run.reads(n))]
+    graphs, rest = trial.target.graphs, set(trial.target.free).difference(collapsed)
+    return [n for n in run.start if not graphs.is_determined(n, rest)] if collapsed else []
+
+
+def _is_replaced(run: KernelRun, name: str) -> bool:
+    """Whether the kernel moves a Deterministic in its place."""
+    model, moved = run.trial.target, run.moved.intersection(run.start)
+    return not all(model.graphs.is_determined(n, set(model.free) - {name}) for n in moved)
+
+
+def _run_beside_sampler(
+    trial: Trial, wanted: Sequence[str] | None
+) -> tuple[KernelRun, dict[str, list[int]]]:
+    """From the sampler's last draw. With the elements that only the sampler moves."""
     model = trial.target
     chain, _ = trial.sample(model.data, SWEEPS, np.random.default_rng(0))
     cold = cold_start(model, model.data, np.random.default_rng(1))
     last = typed(trial, {name: values[-1:] for name, values in chain.items()})
     start = row(with_deterministics(model, {n: cold[n][None] for n in model.free} | last), 0)
-    for sweeps in (SNAPSHOTS, PATIENT_SWEEPS):
-        run = KernelRun(trial, start, sweeps).run(own_copy(model.data))
-        still = [name for name in run.still if _often_moves(chain, name)]
-        if not (still := [name for name in still if not _is_excused(run, name, wanted)]):
+    moving = {n: _moving(chain[n], trial.variables[n].discrete) for n in chain if n in start}
+    behind: dict[str, list[int]] = {}
+    for sweeps in PATIENCE:
+        run, earlier = KernelRun(trial, start, sweeps).run(own_copy(model.data)), behind
+        behind = _left_behind(run, moving, wanted)
+        if not behind or behind == earlier:
             break
-    return [name for name in still if run.reads(name)]
+    return run, behind
 
 
-def _often_moves(chain: Mapping[str, np.ndarray], name: str) -> bool:
-    return name in chain and int(np.count_nonzero(np.diff(chain[name], axis=0))) >= SNAPSHOTS
+def _left_behind(
+    run: KernelRun, moving: Mapping[str, np.ndarray], wanted: Sequence[str] | None
+) -> dict[str, list[int]]:
+    """Of the `moving` elements, those that the run did not move."""
+    model, stirred = run.trial.target, run.moved.intersection(run.start)
+    return {
+        name: np.flatnonzero(left).tolist()
+        for name, elements in moving.items()
+        if (left := elements & run.unmoved[name]).any()
+        and (name in model.free or name in stirred or not stirred)  # or else it is just derived
+        and not (stirred and _is_excused(run, name, wanted))
+    }
+
+
+def _moving(draws: np.ndarray, discrete: bool) -> np.ndarray:
+    """The elements that a kernel must move too: not structural constants, nor rare switches."""
+    flat = np.asarray(draws, float).reshape(len(draws), -1)
+    if discrete:
+        switches = np.count_nonzero(np.diff(flat, axis=0), axis=0)
+        return np.asarray(switches >= SNAPSHOTS)
+    spans = np.ptp(flat, axis=0)
+    rounding = 1e-6 * np.abs(flat[0]) + ROUNDING * spans.max(initial=0)  # allows float32
+    return np.asarray(spans > rounding)

@@ -21,7 +21,7 @@ from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
 from crosscheck.checks.diagnosis import usual_causes
-from crosscheck.checks.probes import Probe, largest_batch, moved
+from crosscheck.checks.probes import Probe, kernel_trial, largest_batch, moved
 from crosscheck.draws import Arrays
 from crosscheck.errors import NotApplicable
 from crosscheck.results import CheckResult, Finding
@@ -85,7 +85,7 @@ class Path:
 
 def check_invariance(context: Context, standalone: Collection[str], suspected: bool) -> CheckResult:
     """`suspected` says that another check has failed, so that a fault is there to be located."""
-    trial, settings = context.trial, context.settings
+    trial, settings = kernel_trial(context, "invariance"), context.settings
     lead_ins = context.one("invariance: private entries", partial(find_lead_ins, trial))
     routes = _routes(trial, lead_ins, standalone, settings.steps or 1)
     if not any(route.decides or suspected for route in routes):
@@ -118,6 +118,9 @@ def check_invariance(context: Context, standalone: Collection[str], suspected: b
     result = _judge(
         [path for path in paths if path.sums], probe, list(trial.code.blocks), lead_ins.obstacle
     )
+    if collapsed := [name for name in trial.missing if name in context.trial.shared]:
+        why = "the kernel neither reads nor moves it, so it is taken to be integrated out"
+        result.findings += [Finding(name, "skipped", why) for name in collapsed]
     result.sweeps, result.details["sweeps_to_fail"] = round(sweeps), sweeps_to_fail
     return result
 

@@ -1,15 +1,19 @@
 """What the tests of a kernel share: starts drawn from the model, and bounded quantities."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from crosscheck.adapters import quantities
 from crosscheck.adapters.kernel import NO_CONSTANTS, Constants, advance, with_deterministics
+from crosscheck.adapters.kernel_probe import collapsed_beside_sampler
+from crosscheck.adapters.parcel import Parcel
 from crosscheck.adapters.quantities import length_of, side_by_side
 from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
+from crosscheck.checks.context import Context
 from crosscheck.draws import Arrays
 from crosscheck.stats.tally import LARGEST, Grid
 
@@ -42,6 +46,26 @@ class Probe:
         squares *= 2
         squares -= 1
         return both
+
+
+def kernel_trial(context: Context, check: str) -> Trial:
+    """The trial, less the sampler's variables that its kernel collapses.
+
+    These stay at their start, so a right kernel would change their joint law with the rest.
+    """
+    trial = context.trial
+    if trial.code.sampler is None or trial.code.is_ours:
+        return trial
+    collapsed = context.one(check, partial(collapsed_beside_sampler, trial))
+    shared, judged, implied = (
+        tuple(name for name in names if name not in collapsed)
+        for names in (trial.shared, trial.judged, trial.implied)
+    )
+    if not (collapsed and judged):
+        return trial
+    if trial.code.quantities:  # they may need what is left out
+        trial = replace(trial, parcel=Parcel.of(replace(trial.code, quantities={})))
+    return trial.sharing(shared, judged, implied)
 
 
 def largest_batch(trial: Trial) -> int:

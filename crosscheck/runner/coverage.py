@@ -59,13 +59,17 @@ class Coverage:
 def unless_forgotten(invariance: CheckResult, context: Context) -> CheckResult:
     """To stand still is invariant, and beside a sampler the kernel makes no chain to show it."""
     trial = context.trial
-    if invariance.verdict != "pass" or trial.code.sampler is None or trial.code.is_ours:
+    if (
+        invariance.verdict not in ("pass", "skipped")
+        or not trial.code.sampler
+        or trial.code.is_ours
+    ):
         return invariance
     task = partial(forgotten_beside_sampler, trial, context.settings.variables)
-    if not (names := context.one("invariance", task)):
+    if not (clauses := context.one("invariance", task)):
         return invariance
     reason = (
-        f"the kernel reads {some(names)} but never moves it: add the missing block, "
+        f"the kernel {' and '.join(clauses[:3])}: add the missing update, "
         "or name what to judge in `variables=`"
     )
     return dataclasses.replace(invariance, verdict="inconclusive", reason=reason)

@@ -127,6 +127,90 @@ def test_a_right_sampler_does_not_cover_for_its_kernel(complete, verdict, model)
     assert ("reads beta but never moves it" in str(report)) != complete
 
 
+def beside(kernel, model, sampler=lambda d, n, rng: exact_draws(rng, n), quantities=None, **more):
+    reference = {name: x[None] for name, x in sampler({}, 4_000, np.random.default_rng(1)).items()}
+    options = {"checks": ["agreement", "invariance"], "reference": reference, "replicates": 200}
+    problem = cc.Problem(model, sampler, kernel=kernel, quantities=quantities)
+    return cc.check(problem, **OPTIONS | options | more)
+
+
+@pytest.mark.parametrize("variables", [None, ["a"]])
+@pytest.mark.parametrize("kernel", [lambda s, d, rng: s, lambda s, d, rng: {"a_": rng.normal()}])
+def test_a_kernel_that_moves_nothing_does_not_pass_beside_a_sampler(kernel, variables, model):
+    report = beside(kernel, model, variables=variables)
+    assert report.verdict == "inconclusive"
+    assert "moves none of the model's variables" in str(report)
+
+
+def test_a_collapsed_kernel_passes_beside_a_sampler(model):
+    assert (
+        beside(collapsed, model, lambda d, n, rng: {"a": exact_draws(rng, n)["a"]}).verdict
+        == "pass"
+    )
+    report = beside(collapsed, model, replicates=4_000)
+    assert report.verdict == "pass"
+    assert "integrated out" in result(report, "invariance").findings[-1].reason
+    assert beside(collapsed, model, variables=["a"], replicates=4_000).verdict == "pass"
+    assert beside(collapsed, model, quantities={"q": lambda p, d: p["beta"]}).verdict == "pass"
+    assert beside(collapsed, model, variables=["a", "beta"]).verdict == "inconclusive"
+
+
+def test_a_wrong_collapsed_kernel_fails_beside_a_sampler(model):
+    def wide(state, data, rng):
+        return {"a": rng.normal(MEAN * data["y"], 1.5 * SD)}
+
+    assert beside(wide, model, replicates=4_000).verdict == "fail"
+
+
+def normals(size):
+    with pm.Model() as model:
+        pm.Normal("a")
+        pm.Normal("beta", shape=size)
+        pm.Normal("y", observed=0.0)
+    return model, lambda d, n, rng: {"a": rng.normal(size=n), "beta": rng.normal(size=(n, size))}
+
+
+@pytest.mark.parametrize(
+    ("update", "said"),
+    [
+        (lambda s, rng: {"beta": np.append(rng.normal(size=2), s["beta"][2])}, "moves 'beta[2]'"),
+        (lambda s, rng: {"beta_": rng.normal(size=3)}, "gives 'beta_' but never moves 'beta'"),
+        (lambda s, rng: {}, "never moves 'beta'"),
+    ],
+)
+def test_a_kernel_must_move_each_element_that_its_sampler_moves(update, said):
+    def kernel(s, d, rng):
+        return {"a": rng.normal()} | update(s, rng)
+
+    report = beside(kernel, *normals(3))
+    assert report.verdict == "inconclusive" and said in str(report)
+    assert beside(kernel, *normals(3), variables=["a"]).verdict == "pass"
+
+
+def test_a_random_scan_of_a_long_vector_has_forgotten_nothing():
+    def scan(s, d, rng):
+        s["beta"][rng.integers(600)] = rng.normal()
+        return {"a": rng.normal()}
+
+    assert beside(scan, *normals(600)).verdict == "pass"
+
+
+def test_structural_constants_need_not_move():
+    with pm.Model() as model:
+        pm.Deterministic("factor", pm.Normal("x", shape=(2, 2)) * np.tri(2))
+        pm.Multinomial("counts", 5, [0.5, 0.5, 0])
+        pm.Normal("y", observed=0.0)
+
+    def draw(d, n, rng):
+        x = rng.normal(size=(n, 2, 2))
+        return {"x": x, "factor": np.tril(x), "counts": rng.multinomial(5, [0.5, 0.5, 0], n)}
+
+    def kernel(s, d, rng):
+        return {name: values[0] for name, values in draw(d, 1, rng).items()}
+
+    assert beside(kernel, model, draw).verdict == "pass"
+
+
 def renamed(draws, name):
     return {"a": draws["a"], name: draws["beta"]}
 
@@ -191,6 +275,8 @@ NOISE = np.random.default_rng(0).normal(size=50)
         ),
         ("sigma2", "sigma sig2 s2 sigmaSq simga2 sigma_squared", "step_size seconds gamma2x"),
         ("sigma_y", "sigma sigma.y sigmay sig_y y_sigma", "y_rep y"),
+        ("sigma", "sd scale tau precision variance s2 log_sd", "proposal_sd step_scale sd_x nu"),
+        ("sd_y", "tau_y sigma var_y", "tau_x mu_y"),
         ("beta", "b betas Beta bet betta beta_hat", "a lp__ bias_of_fit"),
         ("b", "beta B b0", "a beta_accept burnin"),
         ("lambda", "lam lambda_ lamda lmbda", "lp lp__ log_lik"),
