@@ -17,7 +17,7 @@ from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
 from crosscheck.checks.diagnosis import MOST_NAMED, usual_causes
-from crosscheck.checks.probes import Probe, largest_batch, moved
+from crosscheck.checks.probes import Probe, kernel_trial, largest_batch, moved
 from crosscheck.errors import NotApplicable
 from crosscheck.results import CheckResult, Finding
 from crosscheck.stats.ranks import Uniformity, histogram, rank_among
@@ -28,7 +28,7 @@ LENGTH = 6
 def check_rank(context: Context, reversible: Sequence[str]) -> CheckResult:
     if not reversible:
         raise NotApplicable("no block is declared `reversible`")
-    trial = context.trial
+    trial = kernel_trial(context, "rank")
     lead_ins = context.one("rank: private entries", partial(find_lead_ins, trial))
     usable = {
         block: lead_in

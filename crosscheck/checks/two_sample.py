@@ -16,7 +16,7 @@ from crosscheck.adapters.simulation import simulate
 from crosscheck.adapters.trial import Trial
 from crosscheck.checks.context import Context
 from crosscheck.checks.diagnosis import MOST_NAMED, usual_causes
-from crosscheck.checks.probes import Probe, largest_batch, moved
+from crosscheck.checks.probes import Probe, kernel_trial, largest_batch, moved
 from crosscheck.errors import NotApplicable
 from crosscheck.results import CheckResult, Finding
 
@@ -24,7 +24,7 @@ CELLS, STEPS = 256, 5
 
 
 def check_two_sample(context: Context) -> CheckResult:
-    trial, settings = context.trial, context.settings
+    trial, settings = kernel_trial(context, "two_sample"), context.settings
     steps = settings.steps or STEPS
     lead_ins = context.one("two_sample: private entries", partial(find_lead_ins, trial))
     if (lead_in := lead_ins.sweep) is None:

@@ -155,6 +155,13 @@ def test_a_collapsed_kernel_passes_beside_a_sampler(model):
     assert beside(collapsed, model, variables=["a", "beta"]).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize("check", ["two_sample", "rank"])
+def test_the_optional_checks_allow_for_a_collapsed_kernel_too(model, check):
+    options = {"checks": [check], "reversible": True, "replicates": 4_000, "jobs": 1}
+    problem = cc.Problem(model, lambda d, n, rng: exact_draws(rng, n), kernel=collapsed)
+    assert result(cc.check(problem, **options), check).verdict == "pass"
+
+
 def test_a_wrong_collapsed_kernel_fails_beside_a_sampler(model):
     def wide(state, data, rng):
         return {"a": rng.normal(MEAN * data["y"], 1.5 * SD)}
