@@ -6,7 +6,9 @@ import numpy as np
 
 STRETCH = 64  # moves; the chance that two agree in every direction is about 1e-12
 MOST_DRAWS = 100_000  # of a chain, that are looked at
-REPEATED, DISTINCT = 0.1, 0.99  # shares of a chain's stretches
+FEWEST = 2 * STRETCH  # different stretches, or values, for a chain to show anything
+REPEATED = 0.2  # the share of a chain's stretches
+MARGIN = 5  # times the share that chance explains
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -24,7 +26,7 @@ def share_draws(first: np.ndarray, second: np.ndarray, rounded: bool) -> bool:
 def repeats_itself(chain: np.ndarray) -> bool:
     """Whether a chain that takes many values runs through the same ones again."""
     moves = _moves(chain)
-    if len(_distinct(moves)) < 2 * STRETCH:
+    if len(_distinct(moves)) < FEWEST:
         return False
     stretches = _stretches(moves.view(np.uint64))
     return len(_distinct(stretches)) < (1 - REPEATED) * len(stretches)
@@ -51,15 +53,13 @@ def _stretches(symbols: np.ndarray) -> np.ndarray:
 
 
 def _shared(chains: list[np.ndarray], split: int | None) -> bool:
-    """Chains whose own stretches recur, as a chain of two values' do, can show nothing."""
-    distinct = [_distinct(stretches) for stretches in chains]
-    telling = [
-        own if len(own) >= max(DISTINCT * len(stretches), 2 * STRETCH) else own[:0]
-        for own, stretches in zip(distinct, chains, strict=True)
-    ]
+    """Stretches that recur within chains, as in smooth or swinging ones, recur between them too."""
+    distinct, total = [_distinct(stretches) for stretches in chains], sum(map(len, chains))
+    within = 1 - sum(map(len, distinct)) / max(total, 1)
+    by_chance = 2 * len(chains) * within
     if split is not None:
-        telling = [_distinct(np.concatenate(side)) for side in (telling[:split], telling[split:])]
-    everything = np.sort(np.concatenate(telling))
+        distinct = [_distinct(np.concatenate(x)) for x in (distinct[:split], distinct[split:])]
+    everything = np.sort(np.concatenate(distinct))
     twice = everything[1:][everything[1:] == everything[:-1]]
-    shares = (np.isin(own, twice).mean() for own in telling if len(own) and len(twice))
-    return any(share > REPEATED for share in shares)
+    shares = (np.isin(own, twice).mean() for own in distinct if len(twice) and len(own) >= FEWEST)
+    return any(share > REPEATED + MARGIN * by_chance for share in shares)

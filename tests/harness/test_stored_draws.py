@@ -186,10 +186,11 @@ def test_copies_of_one_chain_fail(copy):
     assert "the same" in result(report, "sanity").reason
 
 
-def test_chains_that_all_alternate_are_no_copies():
-    rng = np.random.default_rng(0)
-    x = np.abs(rng.normal(size=(2, 4, 5_000))) * (-1) ** np.arange(5_000)
-    assert result(cc.compare({"x": x[0]}, {"x": x[1]}), "sanity").verdict == "pass"
+@pytest.mark.parametrize("roots", [[-0.999], [-0.9], [-0.93], [-0.96], [0.9] * 3, [0.95] * 3])
+def test_chains_that_swing_or_glide_alike_are_no_copies(roots):
+    noise = np.random.default_rng(0).normal(size=(2, 16, 2_000))
+    ours, theirs = ({"x": x} for x in signal.lfilter([1], np.poly(roots), noise))
+    assert result(cc.compare(ours, theirs, checks=["sanity"]), "sanity").verdict == "pass"
 
 
 @pytest.mark.parametrize(
