@@ -36,5 +36,5 @@ nightly: install
 
 # Needs uv. Keeps each pin that still fits pyproject.toml; ARGS=--upgrade renews them all.
 pins:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.14 --quiet \
 		--no-annotate --custom-compile-command 'make pins' --output-file constraints.txt $(ARGS)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from crosscheck.draws import Arrays, Draws
 from crosscheck.errors import Unsound
@@ -13,13 +13,11 @@ from crosscheck.subject.answers import Printed
 from crosscheck.subject.code import Case
 from crosscheck.subject.subject import Subject
 
-T = TypeVar("T")
-
 
 class Work(Protocol):
     """Where a check sends whatever calls the subject or evaluates the target."""
 
-    def run(
+    def run[T](
         self,
         label: str,
         tasks: Sequence[Callable[[], T]],
@@ -68,7 +66,7 @@ class Context:
     alpha: float = 0  # this check's share
     suspected: bool = False  # whether an earlier check has failed
 
-    def one(self, label: str, task: Callable[[], T]) -> T:
+    def one[T](self, label: str, task: Callable[[], T]) -> T:
         """The result of a single task."""
         (result,) = self.work.run(label, [task])
         return result

@@ -60,7 +60,7 @@ class Draws(Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(self.arrays)
 
-    def to_datatree(self) -> "xarray.DataTree":
+    def to_datatree(self) -> xarray.DataTree:
         """The groups ``posterior`` and, if divergences are known, ``sample_stats``."""
         import xarray
 

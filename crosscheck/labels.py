@@ -20,7 +20,7 @@ class Label(str):
     kind: Kind
     of: str
 
-    def __new__(cls, text: str, kind: Kind = Kind.ELEMENT, of: str = "") -> "Label":
+    def __new__(cls, text: str, kind: Kind = Kind.ELEMENT, of: str = "") -> Label:
         label = super().__new__(cls, text)
         label.kind, label.of = kind, of
         return label

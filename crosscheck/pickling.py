@@ -15,11 +15,10 @@ import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cloudpickle
 
-T = TypeVar("T")
 OUR_PACKAGES = ("crosscheck", "crosscheck_data", "reference_samplers")
 MOST_LOADED = 64
 _loaded: OrderedDict[str, Any] = OrderedDict()
@@ -27,7 +26,7 @@ _registry_lock = threading.Lock()
 _modules_fresh_at, _path_then = time.time(), list(sys.path)
 
 
-class Pickled(Generic[T]):
+class Pickled[T]:
     """A value with its pickle, which a process loads only on first use and then keeps."""
 
     def __init__(self, token: str, value: T | None, packed: bytes | None) -> None:
@@ -35,7 +34,7 @@ class Pickled(Generic[T]):
         self.source_files: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, value: T, token: str | None = None) -> "Pickled[T]":
+    def of(cls, value: T, token: str | None = None) -> Pickled[T]:
         """Equal tokens name one value. One that cannot be pickled loads in this process only."""
         token = token or uuid.uuid4().hex
         try:
@@ -60,7 +59,7 @@ class Pickled(Generic[T]):
         return Pickled, (self.token, None, self._packed)
 
 
-def remembered(token: str, make: Callable[[], T]) -> T:
+def remembered[T](token: str, make: Callable[[], T]) -> T:
     """The value that this process last had under the token, with whatever it has compiled."""
     if token not in _loaded:
         _loaded[token] = make()

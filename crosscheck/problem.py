@@ -51,7 +51,7 @@ class Problem:
     init: Step | None = None
     reversible: Sequence[str] | bool = ()
     standalone: Sequence[str] | bool = ()
-    calibration: "Problem | None" = None
+    calibration: Problem | None = None
     exact: Mapping[str, Any] | Callable[[Arrays], Mapping[str, Any]] | None = None
     published: Any = None
     quantities: Mapping[str, Quantity] | Sequence[Quantity] | None = None

@@ -172,7 +172,7 @@ class Target(ABC):
         """The names of the variables that the density is of."""
         return list(self.start)
 
-    def pickled(self) -> "Pickled[Target]":
+    def pickled(self) -> Pickled[Target]:
         """For workers, which keep a portable target from one run to the next."""
         return Pickled.of(self, self.key if self.portable else None)
 

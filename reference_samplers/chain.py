@@ -18,7 +18,7 @@ class Chain:
     acceptance: dict[str, float]
     """Each block's acceptance rate. Exact draws and slice moves count as accepted."""
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """Mean, sd, median and 95% interval, a row for each scalar."""
         import pandas as pd
 

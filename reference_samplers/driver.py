@@ -65,7 +65,7 @@ class Sampler:
         """The blocks that leave the posterior invariant alone, as every block must."""
         return tuple(self.blocks)
 
-    def replace(self, **blocks: Block) -> "Sampler":
+    def replace(self, **blocks: Block) -> Sampler:
         """A copy with other blocks under these names. They inherit what was claimed of the old."""
         for name, block in blocks.items():
             choose("block", name, self.blocks)

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-T = TypeVar("T")
 
 LARGEST_COUNT = 2.0**53
 # Squares, and sums of squares, of anything within these limits are ordinary floats.
@@ -66,7 +64,7 @@ def same_rows(**arrays: np.ndarray) -> None:
         raise ValueError(f"the data must have equal numbers of rows, not {lengths}")
 
 
-def checked_priors(priors: Any, kind: type[T], signed: tuple[str, ...] = ()) -> T:
+def checked_priors[T](priors: Any, kind: type[T], signed: tuple[str, ...] = ()) -> T:
     """`priors` with every entry a float. All but the `signed` ones must be positive."""
     if type(priors) is not kind:
         raise ValueError(
@@ -81,7 +79,7 @@ def checked_priors(priors: Any, kind: type[T], signed: tuple[str, ...] = ()) -> 
     return kind(*map(float, priors))  # type: ignore[call-overload]
 
 
-def choose(what: str, name: str, options: Mapping[str, T]) -> T:
+def choose[T](what: str, name: str, options: Mapping[str, T]) -> T:
     """`options[name]`, or an error that lists the names."""
     if name not in options:
         raise ValueError(f"unknown {what} {name!r}: choose from {', '.join(options)}")

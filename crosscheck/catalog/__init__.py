@@ -59,7 +59,7 @@ def configure(
     priors: Mapping[str, float] | None = None,
     columns: Mapping[str, str] | None = None,
     season: str | int | None = None,
-) -> "Setup":
+) -> Setup:
     """A built-in problem's data and sampler, without its PyMC model."""
     entry = entry_for(name)
     from crosscheck.catalog.setups import set_up
@@ -67,7 +67,7 @@ def configure(
     return set_up(name, entry, data, priors or {}, columns, None if season is None else str(season))
 
 
-def builtin(name: str, **changes: Any) -> "Problem":
+def builtin(name: str, **changes: Any) -> Problem:
     """A built-in Problem. `changes` are `data`, `priors`, `columns` and `season`."""
     setup = configure(name, **changes)
     from crosscheck.catalog.problems import problem_for

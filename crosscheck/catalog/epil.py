@@ -70,7 +70,7 @@ def load_epil(
     )
 
 
-def pymc_model(dataset: Dataset, priors: Any) -> "pm.Model":
+def pymc_model(dataset: Dataset, priors: Any) -> pm.Model:
     """The model in PyMC, written from its definition and not from the samplers."""
     import pymc as pm
     import pytensor.tensor as pt

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 
-def pymc_model(dataset: Dataset, priors: Any) -> "pm.Model":
+def pymc_model(dataset: Dataset, priors: Any) -> pm.Model:
     """The model in PyMC, written from its definition and not from the samplers."""
     import pymc as pm
 

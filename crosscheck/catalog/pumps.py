@@ -40,7 +40,7 @@ def load_pumps(
     return Dataset(data, notes=notes)
 
 
-def pymc_model(dataset: Dataset, priors: Any) -> "pm.Model":
+def pymc_model(dataset: Dataset, priors: Any) -> pm.Model:
     """The model in PyMC, written from its definition and not from the samplers."""
     import pymc as pm
 

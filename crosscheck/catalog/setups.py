@@ -30,7 +30,7 @@ class Setup:
         """The sampler's named tuple."""
         return self.sampler.priors
 
-    def for_calibration(self) -> "Setup":
+    def for_calibration(self) -> Setup:
         """The same under priors that data can be simulated from."""
         sampler = _sampler(
             self.name, self.entry, self.definition, self.definition.calibration_priors

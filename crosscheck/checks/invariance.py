@@ -229,7 +229,7 @@ def _with_redraws(
     for _ in range(route.steps - 1):
         try:
             observed = target.simulate_data({n: params[n] for n in target.free}, rng)
-        except (ValueError, AssertionError):
+        except ValueError, AssertionError:
             break  # the kernel left the support, which the differences so far will show
         data = target.data_with(observed, length_of(params))
         params = moved(subject, blocks, params, data, rng, constants)

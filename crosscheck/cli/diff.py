@@ -8,7 +8,7 @@ from crosscheck.names import counted
 MOVES_SHOWN = 30
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "diff",
         help="show what changed between two runs",

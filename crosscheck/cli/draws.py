@@ -70,7 +70,7 @@ def _check_arguments(args: argparse.Namespace) -> None:
     check_replaceable(args.out, args.force)
 
 
-def _load_problem(target: str) -> "Problem":
+def _load_problem(target: str) -> Problem:
     """The model, with what its Problem knows of the answer if the target names one."""
     from crosscheck import Problem, builtin
     from crosscheck.backends import backend_of
@@ -89,7 +89,7 @@ def _load_problem(target: str) -> "Problem":
     return Problem(models.popitem()[1])
 
 
-def _deliver(report: "Report", args: argparse.Namespace, words: list[str]) -> int:
+def _deliver(report: Report, args: argparse.Namespace, words: list[str]) -> int:
     from crosscheck.cli import output
     from crosscheck.cli.options import command_line
 

@@ -9,7 +9,7 @@ from crosscheck.names import counted
 RUNS_SHOWN = 10
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "history",
         help="summarise past runs and look for a bias too small for any one of them",

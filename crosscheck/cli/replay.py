@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         returned = replay(path, subject)
     except InputError:
         raise
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         traceback.print_exc()
         if args.pdb:
             import pdb

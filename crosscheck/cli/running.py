@@ -187,7 +187,7 @@ class _Command:
             self.journal.discard()
         return status
 
-    def _plans(self, scheduler: "Scheduler") -> Iterator["Plan"]:
+    def _plans(self, scheduler: Scheduler) -> Iterator[Plan]:
         from crosscheck.catalog.setups import Setup
         from crosscheck.runner.plan import plan_problem
         from crosscheck.runner.reproducibility import require_as_before
@@ -217,7 +217,7 @@ class _Command:
             else:
                 self.results[name] = result
 
-    def _finished(self, subject: "SubjectRun") -> None:
+    def _finished(self, subject: SubjectRun) -> None:
         for case in subject.cases:
             with contextlib.suppress(OSError):
                 (self.folder / "cases").mkdir(exist_ok=True)

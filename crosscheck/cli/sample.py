@@ -18,7 +18,7 @@ MAX_VALUES = 100_000_000  # chains x draws x parameters: 0.8 GB in memory, 2 GB 
 NOT_CONVERGED = 3
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "sample",
         help="fit a built-in model, and summarise or save its draws",
@@ -105,7 +105,7 @@ def run(args: argparse.Namespace) -> int:
     return NOT_CONVERGED if unconverged else 0
 
 
-def _save(draws: "Draws", setup: "Setup", out: Path | None, plot: Path | None, force: bool) -> None:
+def _save(draws: Draws, setup: Setup, out: Path | None, plot: Path | None, force: bool) -> None:
     from crosscheck.cli.sample_outputs import save_outputs
     from crosscheck.files.writing import write_scratch
 
@@ -141,7 +141,7 @@ def _check_size(chains: int, draws: int, parameters: int) -> None:
         )
 
 
-def _sample(setup: "Setup", chains: int, length: int, seed: int) -> "Draws":
+def _sample(setup: Setup, chains: int, length: int, seed: int) -> Draws:
     import numpy as np
 
     from crosscheck.draws import Draws

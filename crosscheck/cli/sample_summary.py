@@ -85,7 +85,7 @@ def convergence_verdict(unconverged: list[str]) -> Text:
     )
 
 
-def print_predictive(console: Console, draws: Draws, setup: "Setup", seed: int) -> None:
+def print_predictive(console: Console, draws: Draws, setup: Setup, seed: int) -> None:
     priors, y = setup.priors, setup.dataset.data["y"]
     sigma = getattr(priors, "sigma", None)
     new = new_observations(draws, sigma, np.random.default_rng(seed))

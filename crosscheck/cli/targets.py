@@ -82,7 +82,7 @@ def called(function: Any, target: str) -> Any:
     """What a function of no arguments returns; its errors become the user's input errors."""
     try:
         inspect.signature(function).bind()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         hint = "name a crosscheck.Problem, or a function of none that builds it"
         raise InputError(f"{target} takes arguments: {hint}") from None
     try:

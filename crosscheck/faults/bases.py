@@ -28,7 +28,7 @@ class Base:
     model: pm.Model
     sampler: driver.Sampler
     exact: Any = None
-    calibration: "Base | None" = None
+    calibration: Base | None = None
 
     def problem(
         self, name: str, change: Change | None = None, wrap: Wrapper | None = None

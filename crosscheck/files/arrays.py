@@ -28,7 +28,7 @@ def _numeric(source: object, arrays: Mapping[Any, Any]) -> Draws:
             values = np.ma.filled(given, np.nan) if np.ma.is_masked(given) else np.asarray(given)
             if values.dtype == object:
                 values = values.astype(float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"{source}: {name!r} is not an array of numbers with chains of one length"
             ) from None

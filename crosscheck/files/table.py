@@ -48,7 +48,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def where(self, keep: np.ndarray) -> "Table":
+    def where(self, keep: np.ndarray) -> Table:
         return replace(self, cells=self.cells[keep])
 
     def error(self, row: int, column: int, cause: str) -> InputError:

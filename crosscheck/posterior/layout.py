@@ -55,7 +55,7 @@ class Layout:
     last_digit: float  # the coarsest of any variable, in its sds
 
     @classmethod
-    def from_pilot(cls, subject: Subject, draws: Arrays, scores: bool, partners: bool) -> "Layout":
+    def from_pilot(cls, subject: Subject, draws: Arrays, scores: bool, partners: bool) -> Layout:
         """`partners` picks pairs by their correlation, which needs a pilot not used again."""
         stride = -(-length_of(draws) // FEWEST_DRAWS_AT_ONCE)
         few = {name: values[::stride] for name, values in draws.items()}

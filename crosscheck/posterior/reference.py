@@ -5,7 +5,6 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -33,7 +32,6 @@ from crosscheck.subject.quantities import as_matrix, length_of, plausible
 from crosscheck.subject.subject import Subject
 from crosscheck.target import ReferenceChain, Tuning
 
-T = TypeVar("T")
 CHAINS = 8  # at least; two equal modes escape them once in 128
 CHAIN_AT_TENTH_OF_SD, PILOT_CHAIN, SCOUT_CHAIN = 8_192, 1_024, 200
 MOST_VALUES_A_CHAIN = 4_000_000
@@ -175,7 +173,7 @@ class Reference:
         ]
         return self._fitting(f"{wanted * self._length:,} draws by {self.label}", tasks)
 
-    def _fitting(self, label: str, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
+    def _fitting[T](self, label: str, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
         return self.context.work.run(label, tasks, compiles=self.subject.target.key)
 
     def _fit(

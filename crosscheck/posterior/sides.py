@@ -83,7 +83,7 @@ def posterior_predictive(subject: Subject, points: Arrays) -> dict[str, dict[str
     params = {name: points[name][-min(REPLICATED, length_of(points)) :] for name in target.free}
     try:
         replicated = target.simulate_data(params, subject.rng("predictive"))
-    except (NotImplementedError, ValueError, AssertionError):
+    except NotImplementedError, ValueError, AssertionError:
         return {}  # a distribution with no simulator, or draws too wild for it
     shown = {}
     for name, values in list(replicated.items())[:4]:

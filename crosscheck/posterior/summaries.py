@@ -44,7 +44,7 @@ class Summary:
     given: bool = False  # whether these are all the draws that there will be
 
     @classmethod
-    def joined(cls, chains: Sequence["Summary"]) -> "Summary":
+    def joined(cls, chains: Sequence[Summary]) -> Summary:
         first = chains[0]
         return cls(
             {name: Tally.joined([c.tallies[name] for c in chains]) for name in first.tallies},
@@ -88,7 +88,7 @@ class Summary:
     def diagnostics(self) -> Diagnostics:
         return diagnose(self.diagnosed)
 
-    def only(self, layout: Layout, chosen: np.ndarray) -> "Summary":
+    def only(self, layout: Layout, chosen: np.ndarray) -> Summary:
         """Of the kept draws that are `chosen`, a mask (chain, draw)."""
         rows, batches = np.flatnonzero(chosen), self.tallies["values"].sizes.shape[1]
         chains = rows[: len(rows) - len(rows) % len(chosen)].reshape(len(chosen), -1)

@@ -30,7 +30,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 @pytest.fixture
-def crosscheck(request: pytest.FixtureRequest) -> "Crosscheck":
+def crosscheck(request: pytest.FixtureRequest) -> Crosscheck:
     """The crosscheck library, with checks that fail the test on anything but a pass."""
     from crosscheck.pytest_plugin.fixture import Crosscheck
 

@@ -27,7 +27,7 @@ def _rows(run: RunResult) -> Iterator[dict[str, Any]]:
                 yield {"subject": subject.name, "check": check.name, **dataclasses.asdict(finding)}
 
 
-def findings_frame(run: RunResult) -> "pd.DataFrame":
+def findings_frame(run: RunResult) -> pd.DataFrame:
     import pandas as pd
 
     frame = pd.DataFrame(list(_rows(run)), columns=[*TEXT_COLUMNS, *NUMBER_COLUMNS])

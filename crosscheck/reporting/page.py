@@ -26,7 +26,7 @@ def report_page(run: RunResult, plots: bool = True) -> str:
     )
 
 
-def _galleries(canvas: "Canvas", subject: SubjectResult) -> Iterator[tuple[str, "Gallery"]]:
+def _galleries(canvas: Canvas, subject: SubjectResult) -> Iterator[tuple[str, Gallery]]:
     from crosscheck.reporting import plot_posterior, plot_simulation
     from crosscheck.reporting.canvas import Gallery
 

@@ -25,7 +25,7 @@ class Report:
         return self.run.verdict
 
     @property
-    def findings(self) -> "pd.DataFrame":
+    def findings(self) -> pd.DataFrame:
         """A row a comparison, led for each check by its own verdict, with quantity ``""``."""
         return exports.findings_frame(self.run)
 
@@ -66,6 +66,6 @@ class Report:
         return storage.write_files(folder, files, keep_earlier=True)
 
     @classmethod
-    def load(cls, folder_or_json: storage.StrPath) -> "Report":
+    def load(cls, folder_or_json: storage.StrPath) -> Report:
         """Read what `save` wrote."""
         return cls(storage.load_run(folder_or_json))

@@ -3,13 +3,10 @@
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from crosscheck.pickling import MOST_LOADED
 from crosscheck.runner.behaviour import Behaviour, SeededCalls
 from crosscheck.runner.workers import CopyDiffers
-
-T = TypeVar("T")
 
 # In a worker, by the token of the calls:
 _found: OrderedDict[str, Behaviour] = OrderedDict()
@@ -32,7 +29,7 @@ class Original:
     calls: SeededCalls
     behaviour: Behaviour
 
-    def guard(self, task: Callable[[], T]) -> T:
+    def guard[T](self, task: Callable[[], T]) -> T:
         """Runs a task in a worker, unless the copy there behaves otherwise."""
         token = self.calls.token
         if token not in _differing:

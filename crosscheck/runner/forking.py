@@ -11,16 +11,13 @@ import sys
 import warnings
 from collections.abc import Callable
 from multiprocessing import Pipe
-from typing import TypeVar
 
 from crosscheck.backends.numpyro import jax_process
 from crosscheck.pickling import imports_undone
 from crosscheck.runner.workers import end_with_parent
 
-T = TypeVar("T")
 
-
-def without_trace(call: Callable[[], T], patience: float) -> T:
+def without_trace[T](call: Callable[[], T], patience: float) -> T:
     """In a fork. Code that needs its threads may crash or hang in one: then it is called here."""
     if hasattr(os, "fork"):
         with contextlib.suppress(OSError, EOFError):
@@ -29,7 +26,7 @@ def without_trace(call: Callable[[], T], patience: float) -> T:
         return call()
 
 
-def _in_fork(call: Callable[[], T], patience: float) -> T:
+def _in_fork[T](call: Callable[[], T], patience: float) -> T:
     reader, writer = Pipe(duplex=False)
     parent = os.getpid()
     with reader, writer:

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 from crosscheck.runner.work import SubjectWork
 
-T = TypeVar("T")
 
-
-class Speculation(Generic[T]):
+class Speculation[T]:
     """Its result, or its error, is seen only in its turn, so running early changes no finding."""
 
     def __init__(self, beside: SubjectWork, turn: int, check: Callable[[SubjectWork], T]) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import threadpoolctl
@@ -37,7 +37,6 @@ from crosscheck.subject.code import global_generators_kept
 from crosscheck.target import TASK_LOCK
 from crosscheck.versions import own_source_digest
 
-T = TypeVar("T")
 TASKS_AHEAD = 4  # for each worker; more would only hold results in memory
 LEAST_PATIENCE = 10  # seconds, with a fork of this process
 LONG_WAIT = 20  # seconds, from which a forecast is printed even where there is no terminal
@@ -97,7 +96,7 @@ class Scheduler:
         if self.workers is not None:
             self.workers.close()
 
-    def run_here(self, task: Callable[[], T]) -> T:
+    def run_here[T](self, task: Callable[[], T]) -> T:
         """In this process, on the calling thread."""
         try:
             return run_task(task)
@@ -106,7 +105,7 @@ class Scheduler:
             if self.interrupted:
                 raise KeyboardInterrupt from None
 
-    def submit(self, task: Callable[[], T], stays: bool, stage: Stage) -> Future[T]:
+    def submit[T](self, task: Callable[[], T], stays: bool, stage: Stage) -> Future[T]:
         """A task that `stays` waits for `serve`, whose thread is the one that hears Ctrl-C."""
         if self.stopped.is_set() or stage.demand.withdrawn:
             raise WorkLost("interrupted")
@@ -137,7 +136,7 @@ class Scheduler:
             if self.interrupted:
                 raise KeyboardInterrupt
 
-    def wait(self, future: Future[T], stays: bool) -> T:
+    def wait[T](self, future: Future[T], stays: bool) -> T:
         """In short waits, since an executor of the user's cannot be killed to wake us."""
         began = time.monotonic()
         while not future.done() and not self.stopped.is_set():
@@ -186,13 +185,13 @@ class SubjectWork:
         """An executor cannot put one task before another, nor keep a crash to the task at fault."""
         return self.scheduler.workers is not None and self.scheduler.jobs > 1 and not self._stays
 
-    def later(self, turn: int) -> "SubjectWork":
+    def later(self, turn: int) -> SubjectWork:
         """Another view, after the first call, for a check whose turn has not come."""
         work = SubjectWork(self.scheduler, self.name, in_process=False)
         work._where, work.demand.turn = self._where, turn
         return work
 
-    def run(
+    def run[T](
         self,
         label: str,
         tasks: Sequence[Callable[[], T]],
@@ -219,7 +218,9 @@ class SubjectWork:
             future.cancel()
         self._started, self.demand = [], Demand()
 
-    def _results(self, tasks: Sequence[Callable[[], T]], compiles: Hashable = None) -> Iterator[T]:
+    def _results[T](
+        self, tasks: Sequence[Callable[[], T]], compiles: Hashable = None
+    ) -> Iterator[T]:
         scheduler, waiting = self.scheduler, iter(tasks)
         stage = Stage(self.demand, len(tasks), compiles)
         running: collections.deque[Future[T]] = collections.deque()
@@ -235,7 +236,7 @@ class SubjectWork:
         start(1 if self._stays else TASKS_AHEAD * scheduler.jobs)
         self._started = [*filter(None, self._started), running]
 
-        def results() -> Iterator[T]:
+        def results[T]() -> Iterator[T]:
             while running:
                 task, stays = sent.popleft()
                 try:
@@ -267,14 +268,14 @@ class SubjectWork:
         """Before any call here, so that a hang or a crash is met where it can be survived."""
         try:
             (there,) = self._results([partial(behaviour_of_copy, calls)])
-        except (WorkLost, InputError):
+        except WorkLost, InputError:
             raise
         except Exception as error:
             self._stay(f"its copy fails in a worker ({repr(error)[:120]})")
             return None
         return there
 
-    def _here(self, task: Callable[[], T]) -> T:
+    def _here[T](self, task: Callable[[], T]) -> T:
         return self.scheduler.wait(self.scheduler.submit(task, True, Stage(self.demand)), True)
 
     def _stay(self, why: str) -> None:
@@ -285,7 +286,7 @@ class SubjectWork:
     def _workers_for(self, tasks: int) -> int:
         return 1 if self._stays else min(self.scheduler.jobs, tasks or 1)
 
-    def _shown(
+    def _shown[T](
         self, text: str, total: int, results: Iterator[tuple[T, float]], foretold: bool
     ) -> Iterator[T]:
         """The forecast is from the tasks' own times, which leave out their wait behind others."""
@@ -306,7 +307,7 @@ class SubjectWork:
             progress.remove_task(bar)
 
 
-def _timed(task: Callable[[], T]) -> tuple[T, float]:
+def _timed[T](task: Callable[[], T]) -> tuple[T, float]:
     began = time.monotonic()
     return task(), time.monotonic() - began
 
@@ -315,13 +316,13 @@ def _about(seconds: float) -> str:
     return f"about {seconds:,.0f} s" if seconds < 120 else f"about {seconds / 60:,.0f} min"
 
 
-def run_task(task: Callable[[], T]) -> T:
+def run_task[T](task: Callable[[], T]) -> T:
     """One at a time and on one thread, so that a result is the same wherever it is worked out."""
     with TASK_LOCK, _thread_pools().limit(limits=1), global_generators_kept():
         return task()
 
 
-def _run_sent(task: Callable[[], T], origin: _Origin) -> T:
+def _run_sent[T](task: Callable[[], T], origin: _Origin) -> T:
     with TASK_LOCK:
         _meet(origin)
         try:

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 import loky.backend.resource_tracker
@@ -23,7 +23,6 @@ from loky.process_executor import BrokenProcessPool, ShutdownExecutorError, Term
 from crosscheck.errors import WorkLost
 from crosscheck.runner.dispatch import Dispatcher, Job, Stage
 
-T = TypeVar("T")
 WORKER_ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
     "PJRT_NPROC": "1",  # the threads of JAX's compiler and of its programs
@@ -66,7 +65,7 @@ class LocalWorkers:
                 for slot in self._slots:
                     self._threads.submit(slot.start)
 
-    def submit(self, task: Callable[[], T], timeout: float, stage: Stage) -> Future[T]:
+    def submit[T](self, task: Callable[[], T], timeout: float, stage: Stage) -> Future[T]:
         job = Job(task, timeout, stage)
         with self._lock:
             if self.closed:
@@ -117,7 +116,7 @@ class LocalWorkers:
             self._dispatcher.forget(worker)
         return self._run(slot, job)
 
-    def _run(self, slot: "_Slot", job: Job) -> Any:
+    def _run(self, slot: _Slot, job: Job) -> Any:
         timeout, demand = job.timeout, job.stage.demand
         try:
             pool = slot.ready()
@@ -250,7 +249,7 @@ def import_for_good(*modules: str) -> None:
 _inherited: dict[str, str] = {}
 
 
-def _as_in_parent(
+def _as_in_parent[T](
     task: Callable[[], T], folder: str, path: list[str], environment: dict[str, str]
 ) -> T:
     with contextlib.suppress(OSError):

@@ -52,7 +52,7 @@ class Fits:
     mixed: np.ndarray
 
     @classmethod
-    def joined(cls, parts: list["Fits"]) -> "Fits":
+    def joined(cls, parts: list[Fits]) -> Fits:
         return cls(
             joined([part.truths for part in parts]),
             joined([part.data for part in parts]),
@@ -80,7 +80,7 @@ class Ranks:
     def replicates(self) -> int:
         return int(self.counts[0].sum()) + self.unmixed
 
-    def absorb(self, other: "Ranks", most_rows: int) -> "Ranks":
+    def absorb(self, other: Ranks, most_rows: int) -> Ranks:
         self.counts = self.counts + other.counts
         self.correlation = self.correlation + other.correlation
         self.unmixed, self.sweeps = self.unmixed + other.unmixed, self.sweeps + other.sweeps

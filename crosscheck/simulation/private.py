@@ -74,7 +74,7 @@ class Survey:
     calls: int = 0
 
     @classmethod
-    def of(cls, subject: Subject) -> "Survey":
+    def of(cls, subject: Subject) -> Survey:
         params, data = simulate(subject, PAIRS, subject.rng("private entries"))
         survey = cls(subject, set(params))
         glance = survey._watch(params, data, GLANCED)

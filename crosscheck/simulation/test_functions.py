@@ -31,7 +31,7 @@ class TestFunctions:
     grid: Grid
 
     @classmethod
-    def from_pilot(cls, subject: Subject, check: str) -> "TestFunctions":
+    def from_pilot(cls, subject: Subject, check: str) -> TestFunctions:
         points = min(PILOT_POINTS, max(200, largest_batch(subject)))
         params, data = simulate(subject, points, subject.rng(check, "pilot"))
         labels, values = _raw(subject, params, data)

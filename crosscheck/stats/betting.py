@@ -29,12 +29,12 @@ class PairedSums:
     squares: np.ndarray
 
     @classmethod
-    def of(cls, differences: np.ndarray) -> "PairedSums":
+    def of(cls, differences: np.ndarray) -> PairedSums:
         """`differences` is (replicate, quantity)."""
         squares = np.einsum("rq,rq->q", differences, differences)
         return cls(len(differences), differences.sum(axis=0), squares)
 
-    def __add__(self, other: "PairedSums") -> "PairedSums":
+    def __add__(self, other: PairedSums) -> PairedSums:
         return PairedSums(
             self.count + other.count, self.total + other.total, self.squares + other.squares
         )

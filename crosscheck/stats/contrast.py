@@ -25,7 +25,7 @@ class Contrast:
     sides: tuple[tuple[Estimates, np.ndarray, np.ndarray], ...] = ()
 
     @classmethod
-    def between(cls, first: Estimates, second: Estimates, usable: np.ndarray) -> "Contrast":
+    def between(cls, first: Estimates, second: Estimates, usable: np.ndarray) -> Contrast:
         # Equal distributions have equal spreads. Taking the larger keeps a side that has not yet
         # seen the tail from claiming a small error, which is what skews a t statistic.
         spread = np.fmax(first.spread, second.spread)
@@ -39,7 +39,7 @@ class Contrast:
         return cls(difference, one, two, dof, tested, sides)
 
     @classmethod
-    def of_p_values(cls, p_values: np.ndarray, tested: np.ndarray) -> "Contrast":
+    def of_p_values(cls, p_values: np.ndarray, tested: np.ndarray) -> Contrast:
         """From a test of another form."""
         z = scipy.stats.norm.isf(np.clip(p_values, 1e-300, 1) / 2)
         return cls(z, np.ones_like(z), np.zeros_like(z), np.full_like(z, np.inf), tested)

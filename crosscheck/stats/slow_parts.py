@@ -29,7 +29,7 @@ class SlowParts:
     dof: int  # given the model
 
     @classmethod
-    def of(cls, series: np.ndarray) -> "SlowParts":
+    def of(cls, series: np.ndarray) -> SlowParts:
         """`series` is (chain, batch, statistic, quantity)."""
         chains, batches, *shape = series.shape
         centred = np.nan_to_num(series - series.mean(axis=(0, 1)), posinf=0, neginf=0)

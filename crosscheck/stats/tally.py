@@ -36,14 +36,14 @@ class Grid:
     constant: np.ndarray
 
     @classmethod
-    def from_pilot(cls, pilot: np.ndarray) -> "Grid":
+    def from_pilot(cls, pilot: np.ndarray) -> Grid:
         """`pilot` is (draw, quantity)."""
         step = max(1, VALUES_AT_ONCE // len(pilot))
         parts = [cls._of(pilot[:, i : i + step]) for i in range(0, pilot.shape[1] or 1, step)]
         return cls(*map(np.hstack, zip(*(vars(part).values() for part in parts), strict=True)))
 
     @classmethod
-    def _of(cls, pilot: np.ndarray) -> "Grid":
+    def _of(cls, pilot: np.ndarray) -> Grid:
         ordered = np.nan_to_num(np.asfortranarray(pilot)).clip(-LARGEST, LARGEST)
         ordered.sort(axis=0)
 
@@ -94,7 +94,7 @@ class Tally:
     kept: np.ndarray  # (chain, thinned draw, quantity), for some or all of the chains
 
     @classmethod
-    def of(cls, values: np.ndarray, batches: int, grid: Grid | None) -> "Tally":
+    def of(cls, values: np.ndarray, batches: int, grid: Grid | None) -> Tally:
         """Of (chain, draw, quantity) that are all at hand."""
         runs = equal_runs(values.shape[1], batches)
         means = [
@@ -112,7 +112,7 @@ class Tally:
         return np.tensordot(self.sizes.astype(float), series, 2) / self.draws
 
     @classmethod
-    def joined(cls, tallies: Sequence["Tally"]) -> "Tally":
+    def joined(cls, tallies: Sequence[Tally]) -> Tally:
         """The fewest batches that a chain has must divide the others'."""
         fewest = min(tally.means.shape[1] for tally in tallies)
         chains = (chain for t in tallies for chain in zip(t.means, t.sizes, strict=True))

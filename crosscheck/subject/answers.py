@@ -113,7 +113,7 @@ def printed_rows(table: Any) -> dict[str, Printed]:
             for label, row in table.items()
         }
         numbers = {label: (_shortest(mean), _shortest(e)) for label, (mean, e) in given.items()}
-    except (AttributeError, KeyError, TypeError, ValueError, ArithmeticError):
+    except AttributeError, KeyError, TypeError, ValueError, ArithmeticError:
         raise InputError(
             "published must be a DataFrame with the columns mean and mc_error, "
             "or {element: (mean, mc_error)}"

@@ -31,7 +31,7 @@ class Code:
     augment: Callable[..., Arrays] | None = None
 
     @classmethod
-    def of(cls, problem: Problem, inherited_quantities: Any = None) -> "Code":
+    def of(cls, problem: Problem, inherited_quantities: Any = None) -> Code:
         """Refuses a function whose signature does not fit its role."""
         kernel = problem.kernel
         blocks = {} if kernel is None else {WHOLE_SWEEP: kernel}

@@ -37,7 +37,7 @@ class KernelRun:
     idle: set[str] = field(default_factory=set)  # the blocks that never changed anything
     private: dict[str, list[Any]] = field(default_factory=dict)  # a few values of each
 
-    def run(self, data: Arrays, without: Collection[str] = ()) -> "KernelRun":
+    def run(self, data: Arrays, without: Collection[str] = ()) -> KernelRun:
         code, rng = self.subject.code, np.random.default_rng(0)
         self.idle = set(code.blocks)
         self.unmoved = {name: np.ones(np.size(x), bool) for name, x in self.start.items()}
@@ -88,7 +88,7 @@ class KernelRun:
         again = KernelRun(self.subject, self.start, self.sweeps)
         try:
             again.run(own_copy(self.subject.target.data), without)
-        except (SubjectFault, InputError):
+        except SubjectFault, InputError:
             return True
         moved = self.moved.intersection(self.start)
         return not all(same(self.state.get(n), again.state.get(n), 1e-6) for n in moved)
@@ -186,7 +186,7 @@ def collapsed_beside_sampler(subject: Subject) -> list[str]:
     """What the sampler gives and its kernel has integrated out, with all that rests on it."""
     try:
         run, behind = _run_beside_sampler(subject, None)
-    except (SubjectFault, InputError):
+    except SubjectFault, InputError:
         return []  # the test itself reports it
     collapsed = [n for n in run.still if n in behind and not (_is_replaced(run, n) or run.reads(n))]
     target, rest = subject.target, set(subject.target.free).difference(collapsed)

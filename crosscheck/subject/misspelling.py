@@ -92,7 +92,7 @@ def _is_near(one: str, other: str) -> bool:
     letters = iter(long)
     if short[:1] == long[:1] and all(letter in letters for letter in short):  # an abbreviation
         return len(short) > 1 or len(long) <= 3 or long in _GREEK.values()
-    if len(short) == len(long) > 1 and sum(map(str.__ne__, short, long)) == 1:
+    if len(short) == len(long) > 1 and sum(map(str.__ne__, short, long, strict=True)) == 1:
         return True
     return sorted(short) == sorted(long) or SequenceMatcher(None, short, long).ratio() >= 0.8
 
@@ -112,5 +112,5 @@ def _size(values: Any) -> int:
     """Of one draw; 0 for what is not draws of numbers."""
     try:
         return int(np.asarray(values, dtype=float)[0].size)
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         return 0

@@ -135,7 +135,7 @@ def _pilot_kernel(subject: Subject, given: Arrays, wanted: Sequence[str] | None)
 def _shaped(name: str, returned: Any, draws: int, subject: Subject) -> np.ndarray:
     try:
         values = np.asarray(returned, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name!r} must be an array of numbers") from None
     wanted = (draws, *subject.variables[name].shape)
     if values.shape == wanted or {values.shape, wanted} == {(draws,), (draws, 1)}:

@@ -98,7 +98,7 @@ def apply_quantities(quantities: Mapping[str, Quantity], draws: Arrays, data: Ar
                 raise InputError(f"quantity {name!r} raised {error!r}") from error
     try:
         return {name: np.array(values, dtype=float) for name, values in results.items()}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("a quantity must return a number, or an array of one shape") from None
 
 

@@ -20,7 +20,7 @@ def _copy(value: Any) -> Any:
         return value
     try:
         return copy.deepcopy(value)
-    except (TypeError, ValueError, copy.Error):
+    except TypeError, ValueError, copy.Error:
         return value  # a handle, such as a sparse factor
 
 
@@ -28,7 +28,7 @@ def numbers_in(value: Any, depth: int = 3) -> np.ndarray:
     """Those of an array, or of the arrays in a container or an object, as one vector."""
     try:
         return np.asarray(value, dtype=float).ravel()
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         if isinstance(value, str):
             return np.array([ord(letter) for letter in value], float)
     if not isinstance(value, list | tuple | set | np.ndarray):

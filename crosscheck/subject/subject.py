@@ -83,10 +83,10 @@ class Subject:
 
     def sharing(
         self, shared: tuple[str, ...], judged: tuple[str, ...], implied: tuple[str, ...] = ()
-    ) -> "Subject":
+    ) -> Subject:
         return dataclasses.replace(self, shared=shared, judged=judged, implied=implied)
 
-    def with_digits_of(self, draws: Arrays) -> "Subject":
+    def with_digits_of(self, draws: Arrays) -> Subject:
         """Which also allows for the rounding of these (draw, ...)."""
         continuous = {n for n, each in self.variables.items() if each.free and not each.discrete}
         more = tuple(read_digits(draws, continuous).items())
@@ -132,7 +132,7 @@ class Subject:
             shape = (draws, *self.variables[name].shape)
             try:
                 values = np.array(returned[name], dtype=float, copy=None if borrow else True)
-            except (TypeError, ValueError, LookupError):
+            except TypeError, ValueError, LookupError:
                 raise SubjectFault(f"no array of {name} came back", name, case) from None
             if values.shape != shape and {values.shape[1:], shape[1:]} != {(), (1,)}:
                 reason = f"{name} came back with shape {values.shape}, not {shape}"

@@ -40,7 +40,7 @@ class State(NamedTuple):
 
     @staticmethod
     @register_jitable
-    def from_flat(flat: np.ndarray, data: Counts) -> "State":
+    def from_flat(flat: np.ndarray, data: Counts) -> State:
         """From the driver's vector, which holds the fields in order."""
         return State(flat[: len(data.columns)], flat[len(data.columns) : -1], flat[-1])
 

@@ -44,7 +44,7 @@ class State(NamedTuple):
 
     @staticmethod
     @register_jitable
-    def from_flat(flat: np.ndarray, data: Data) -> "State":
+    def from_flat(flat: np.ndarray, data: Data) -> State:
         """From the driver's vector, which holds the fields in order."""
         return State(flat[0], flat[1])
 

@@ -48,7 +48,7 @@ class State(NamedTuple):
 
     @staticmethod
     @register_jitable
-    def from_flat(flat: np.ndarray, data: Data) -> "State":
+    def from_flat(flat: np.ndarray, data: Data) -> State:
         """From the driver's vector, which holds the fields in order."""
         return State(flat[0], flat[1], flat[2], flat[3], flat[4 : -data.teams], flat[-data.teams :])
 

@@ -78,12 +78,12 @@ def test_a_simple_block_is_kept_on_disk_and_a_replacement_is_not():
     assert not list(folder.glob("*named_beta*"))
 
 
-def flat_beta(state: "Unimported", data, priors, rng):  # noqa: F821
+def flat_beta(state: Unimported, data, priors, rng):  # noqa: F821
     state[pumps.BETA] = state[pumps.THETA + 1]
     return 1.0
 
 
-def named_beta(state: "pumps.State", data, priors, rng):
+def named_beta(state: pumps.State, data, priors, rng):
     return pumps.State(state.alpha, state.theta[1], state.theta), 1.0
 
 

@@ -33,7 +33,7 @@ def read_arrays(role: str, given: Any) -> Arrays:
                 values.dtype.kind
             ]
             arrays[name] = np.array(values, dtype=dtype, order="C")
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise InputError(f"{role}[{name!r}] must be a number or an array of numbers") from None
     return arrays
 
@@ -57,7 +57,7 @@ def _density(calls: Calls, natural: np.ndarray, data: Arrays, where: str) -> flo
     )
     try:
         value = as_number(result)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         shape = getattr(result, "shape", ())
         what = f"an array of shape {shape}: sum its terms" if shape else type(result).__name__
         raise InputError(f"log_density must return a scalar, not {what}") from None

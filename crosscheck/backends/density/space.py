@@ -28,7 +28,7 @@ class Space:
         self.shapes = {name: value.shape for name, value in start.items()}
         self.types = {name: value.dtype for name, value in start.items()}
         ends = np.cumsum([value.size for value in start.values()]).tolist()
-        self.slices = dict(zip(start, map(slice, [0, *ends], ends), strict=False))
+        self.slices = dict(zip(start, map(slice, [0, *ends], ends, strict=False), strict=False))
         self.labels = [
             x for n, shape in self.shapes.items() for x in element_labels(n, shape, None)
         ]
@@ -114,7 +114,7 @@ def _limits(name: str, start: np.ndarray, bounds: Any) -> np.ndarray:
             for end, absent in ((lower, -np.inf), (upper, np.inf))
         ]
         limits = np.array(ends, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"bounds[{name!r}] must be (lower, upper), each None, a number or an array of "
             f"shape {start.shape}"

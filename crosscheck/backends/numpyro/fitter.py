@@ -40,7 +40,7 @@ class NumPyroFitter:
 
     label = "NumPyro"
 
-    def __init__(self, target: "NumPyroTarget") -> None:
+    def __init__(self, target: NumPyroTarget) -> None:
         self._target = target
 
     def sample(

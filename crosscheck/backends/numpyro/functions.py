@@ -59,7 +59,7 @@ class ModelFunctions(Target):
     def differentiable(self) -> list[str]:
         try:
             gradients = self._gradient(self.near_start(PROBES, np.random.default_rng(0)))
-        except (NotImplementedError, TypeError, ValueError):  # as for a while loop or a callback
+        except NotImplementedError, TypeError, ValueError:  # as for a while loop or a callback
             return []
         finite = [np.isfinite(x).reshape(PROBES, -1).all(axis=1) for x in gradients.values()]
         return list(gradients) if np.all(finite, axis=0).any() else []

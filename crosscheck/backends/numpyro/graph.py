@@ -21,7 +21,7 @@ class Graph:
         self._inputs = sorted(inputs)  # as JAX flattens a dict
         self._groups = [key for key in sorted(outputs) for _ in jax.tree.leaves(outputs[key])]
 
-    def part(self, wanted: Callable[[Any], bool] = lambda key: True) -> "Part":
+    def part(self, wanted: Callable[[Any], bool] = lambda key: True) -> Part:
         """All that the outputs with these keys need, and nothing else."""
         jaxpr, consts, inputs = dce_jaxpr_consts(
             self._traced.jaxpr, [wanted(key) for key in self._groups]
@@ -32,7 +32,7 @@ class Graph:
             {name for name, used in zip(self._inputs, inputs, strict=True) if used},
         )
 
-    def __getitem__(self, key: Any) -> "Part":
+    def __getitem__(self, key: Any) -> Part:
         return self.part(lambda other: other == key)
 
     @property

@@ -188,7 +188,7 @@ def _placeholder(site: Site, at_means: Any) -> Any:
         return value
     try:
         mean = jnp.broadcast_to(fn.mean, shape)
-    except (NotImplementedError, ValueError):
+    except NotImplementedError, ValueError:
         return value
     usable = jnp.isfinite(transform.inv(mean)).all()
     mean = (mean.round() if fn.support.is_discrete else mean).astype(value.dtype)

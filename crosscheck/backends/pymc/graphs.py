@@ -211,7 +211,7 @@ class ModelGraphs(Target):
             with without_compiler():
                 wrt = [inputs[name] for name in names]
                 gradients = pytensor.grad(density, wrt, disconnected_inputs="ignore")
-        except (NotImplementedError, pytensor.gradient.NullTypeGradError):
+        except NotImplementedError, pytensor.gradient.NullTypeGradError:
             return {}
         return dict(zip(names, gradients, strict=True))
 

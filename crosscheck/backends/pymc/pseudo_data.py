@@ -37,7 +37,7 @@ def possible_pseudo_observation(model: pm.Model, observed: Arrays) -> str:
     return next((term.rv.name for term in _terms(model, observed) if term.is_doubtful()), "")
 
 
-def _terms(model: pm.Model, observed: Arrays) -> Iterator["_Term"]:
+def _terms(model: pm.Model, observed: Arrays) -> Iterator[_Term]:
     for name, y in observed.items():
         if is_one_round_value(y):
             others = [x for other, x in observed.items() if other != name]

@@ -40,5 +40,5 @@ def spread(value: np.ndarray, points: int) -> np.ndarray:
 
 def require_fixed(node: Any, arguments: list[Any], positions: slice) -> None:
     """Refuses the rule if any of these arguments varies over the batch."""
-    if any(map(is_batched, node.inputs[positions], arguments[positions])):
+    if any(map(is_batched, node.inputs[positions], arguments[positions], strict=True)):
         raise NotImplementedError

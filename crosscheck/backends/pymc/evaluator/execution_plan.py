@@ -40,7 +40,7 @@ class ExecutionPlan:
         outputs: Sequence[Any],
         points: int,
         rng: Any,
-    ) -> "ExecutionPlan":
+    ) -> ExecutionPlan:
         """`varying` and `fixed` give the values of the graph's inputs."""
         recorder = _Recorder(points, rng)
         slots = {var: recorder.varying(value) for var, value in varying.items()}

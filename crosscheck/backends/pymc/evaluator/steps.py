@@ -83,7 +83,9 @@ class Step:
                 expected = self.at_one_point(self._point(given, point))
             except REFUSALS:
                 continue
-            if not all(map(_same, (values[..., point] for values in found), expected)):
+            if not all(
+                map(_same, (values[..., point] for values in found), expected, strict=False)
+            ):
                 self._rule = None
                 return []
             compared += expected
