@@ -97,6 +97,15 @@ def test_a_case_that_the_first_release_saved_runs_its_own_copy_of_the_code():
         cc.replay(ROOT / "tests/commands/case-format-1.npz")
 
 
+def test_a_case_that_another_python_saved_needs_the_code_as_it_is_now():
+    """0.1.0 saved it under Python 3.11, with the bytecode of a sampler that divides by zero."""
+    path = ROOT / "tests/commands/case-python-3.11.npz"
+    with pytest.raises(cc.InputError, match=r"compiled by .* name the target or pass the sampler"):
+        cc.replay(path)
+    replayed = cc.replay(path, lambda data, draws, rng: {"mu": np.full(draws, data["y"].sum())})
+    assert replayed["mu"] == pytest.approx([2.3] * 5)
+
+
 def test_subjects_with_different_checks_are_listed_in_one_order():
     selections = [["sanity", "sbc", "run"], ["sanity", "exact", "sbc", "rank", "run"], ["exact"]]
     subjects = [SubjectResult("", [CheckResult(n, "pass", "") for n in x]) for x in selections]

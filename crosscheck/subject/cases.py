@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import pickle
+import sysconfig
 import tempfile
 import zipfile
 from pathlib import Path
@@ -24,6 +25,8 @@ from crosscheck.subject.kernel import (
     step_batch,
 )
 
+PYTHON = sysconfig.get_python_version()
+
 
 def save_case(case: Case, subject: str, locator: str, code: Pickled[Code]) -> Path:
     """`locator` says where the code can be loaded from. Where it cannot, the case holds a copy."""
@@ -33,7 +36,7 @@ def save_case(case: Case, subject: str, locator: str, code: Pickled[Code]) -> Pa
         for name, values in getattr(case, part).items()
     }
     facts = dataclasses.asdict(dataclasses.replace(case, data={}, state={}, elsewhere={}))
-    text = json.dumps({"case": facts, "subject": subject, "target": locator})
+    text = json.dumps({"case": facts, "subject": subject, "target": locator, "python": PYTHON})
     content = b"".join([text.encode(), *(values.tobytes() for values in arrays.values())])
     name = f"case-{hashlib.blake2b(content, digest_size=6).hexdigest()}.npz"
     copy = b"" if locator or not code.picklable else pickle.dumps(code)
@@ -52,11 +55,19 @@ class SavedCase:
     subject: str
     locator: str
     packed_code: bytes
+    python: str | None  # the version that saved it, which 0.1.0 did not record
 
     def saved_code(self) -> Code:
         """The copy that the case holds."""
         if not self.packed_code:
             raise InputError("this case holds no code: name the target or pass the sampler")
+        # Another version's bytecode can crash the interpreter, even while it is being loaded.
+        if self.python != PYTHON and b"CodeType" in self.packed_code:
+            maker = f"Python {self.python}" if self.python else "an unknown version of Python"
+            raise InputError(
+                f"the code in this case was compiled by {maker}, "
+                f"and this is {PYTHON}: name the target or pass the sampler"
+            )
         try:
             _, _, packed = _Unpickler(io.BytesIO(self.packed_code)).load()
             return _Unpickler(io.BytesIO(packed)).load()
@@ -86,7 +97,8 @@ def load_case(path: str | Path) -> SavedCase:
                 part, _, name = key.partition("/")
                 if name:
                     getattr(case, part)[name] = file[key]
-            return SavedCase(case, facts["subject"], facts["target"], file["code"].tobytes())
+            code = file["code"].tobytes()
+            return SavedCase(case, facts["subject"], facts["target"], code, facts.get("python"))
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not a saved case"
         raise InputError(f"cannot replay {path}: {cause}") from None
