@@ -236,7 +236,7 @@ class SubjectWork:
         start(1 if self._stays else TASKS_AHEAD * scheduler.jobs)
         self._started = [*filter(None, self._started), running]
 
-        def results[T]() -> Iterator[T]:
+        def results() -> Iterator[T]:
             while running:
                 task, stays = sent.popleft()
                 try:

@@ -28,7 +28,9 @@ class Space:
         self.shapes = {name: value.shape for name, value in start.items()}
         self.types = {name: value.dtype for name, value in start.items()}
         ends = np.cumsum([value.size for value in start.values()]).tolist()
-        self.slices = dict(zip(start, map(slice, [0, *ends], ends, strict=False), strict=False))
+        self.slices = {
+            n: slice(end - start[n].size, end) for n, end in zip(start, ends, strict=True)
+        }
         self.labels = [
             x for n, shape in self.shapes.items() for x in element_labels(n, shape, None)
         ]

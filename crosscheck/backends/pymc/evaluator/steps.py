@@ -83,9 +83,7 @@ class Step:
                 expected = self.at_one_point(self._point(given, point))
             except REFUSALS:
                 continue
-            if not all(
-                map(_same, (values[..., point] for values in found), expected, strict=False)
-            ):
+            if not all(map(_same, (values[..., point] for values in found), expected, strict=True)):
                 self._rule = None
                 return []
             compared += expected
