@@ -12,6 +12,7 @@ import threading
 import time
 import types
 import uuid
+from annotationlib import Format, ForwardRef, get_annotations
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -85,6 +86,12 @@ def pack(
                 ours = str(obj.__module__).startswith("reference_samplers.")
                 if ours or not _is_installed(obj.__code__.co_filename):
                     files.add(obj.__code__.co_filename)
+                try:
+                    return super().reducer_override(obj)
+                except NameError, AttributeError:  # cloudpickle evaluates the annotations
+                    return super().reducer_override(_annotated_in_text(obj))
+            elif isinstance(obj, ForwardRef):  # it holds all the globals of its module
+                return ForwardRef, (obj.__forward_arg__,)
             elif isinstance(obj, types.ModuleType) and obj in modules:
                 files.add(str(obj.__file__))
             elif reducers and type(obj) in reducers:
@@ -102,6 +109,15 @@ def pack(
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
     return buffer.getvalue(), frozenset(files)
+
+
+def _annotated_in_text(function: types.FunctionType) -> types.FunctionType:
+    """A copy, for annotations that name what is imported only under ``TYPE_CHECKING``."""
+    copy = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    for part in ("name", "qualname", "module", "doc", "defaults", "kwdefaults", "dict"):
+        setattr(copy, f"__{part}__", getattr(function, f"__{part}__"))
+    copy.__annotations__ = get_annotations(function, format=Format.STRING)
+    return copy
 
 
 def _users_modules() -> list[types.ModuleType]:

@@ -36,6 +36,7 @@ def run(args: argparse.Namespace) -> int:
     saved = load_case(path)
     subject = _load(args.target or saved.locator, saved.subject)
     if subject is None:
+        saved.saved_code()  # a refusal comes before the promise
         print("Running the code as it was saved; name a TARGET to run it as it is now.")
     try:
         returned = replay(path, subject)
@@ -58,17 +59,16 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _load(target: str, name: str) -> Any:
-    import inspect
-
     from crosscheck.catalog import builtin
     from crosscheck.cli import targets
+    from crosscheck.subject.code import signature_of
 
     if not target:
         return None
     if targets.is_builtin(target):
         return builtin(target)
     found = targets.load_object(target)
-    is_step = callable(found) and len(inspect.signature(found).parameters) >= 3
+    is_step = callable(found) and len(signature_of(found).parameters) >= 3
     if is_step or (isinstance(found, dict) and all(map(callable, found.values()))):
         return found
     problems = targets.load_problems(target)

@@ -3,7 +3,6 @@
 import dataclasses
 import importlib
 import importlib.util
-import inspect
 import pkgutil
 import sys
 import traceback
@@ -15,6 +14,7 @@ from typing import Any
 from crosscheck.catalog import entry_for
 from crosscheck.errors import InputError
 from crosscheck.problem import Problem
+from crosscheck.subject.code import signature_of
 
 _folders: set[Path] = set()  # that targets have been loaded from
 
@@ -81,7 +81,7 @@ def load_problems(target: str) -> list[Problem]:
 def called(function: Any, target: str) -> Any:
     """What a function of no arguments returns; its errors become the user's input errors."""
     try:
-        inspect.signature(function).bind()
+        signature_of(function).bind()
     except TypeError, ValueError:
         hint = "name a crosscheck.Problem, or a function of none that builds it"
         raise InputError(f"{target} takes arguments: {hint}") from None

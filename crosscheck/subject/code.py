@@ -5,6 +5,7 @@ import functools
 import inspect
 import random
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -106,13 +107,18 @@ def named_quantities(quantities: Any) -> dict[str, Quantity]:
     return dict(quantities)
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    """Even if its annotations name what is imported only under ``TYPE_CHECKING``."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def _check_signature(role: str, function: Any, wanted: str) -> None:
     if function is None:
         return
     if not callable(function):
         raise InputError(f"{role} must be a function of ({wanted}), not {type(function).__name__}")
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
     except ValueError:
         return  # compiled code may have none to read
     names = wanted.split(", ")

@@ -1,5 +1,6 @@
 """Where a task runs changes nothing, and no worker keeps old code."""
 
+import dataclasses
 import importlib
 import multiprocessing
 import os
@@ -7,6 +8,7 @@ import signal
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import numba
 import numpy as np
@@ -18,6 +20,9 @@ from pandas.testing import assert_frame_equal
 from reliability.processes import Process, run, start_run, targets, until
 
 import crosscheck as cc
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 CENTRE, SPREAD = 2.3 / 4, 0.5
 OPTIONS = {
@@ -55,6 +60,17 @@ def registered_with_numba():
     return compiled(register_jitable)
 
 
+def annotated_for_type_checkers():
+    @dataclasses.dataclass
+    class Posterior:
+        centre: NDArray
+
+    def sampler(data: dict[str, NDArray], draws: int, rng, *, spread=SPREAD) -> dict[str, NDArray]:
+        return {"mu": rng.normal(Posterior(data["y"].sum() / 4).centre, spread, draws)}
+
+    return sampler
+
+
 def unpicklable():
     lock, draw = threading.Lock(), closure()
 
@@ -66,7 +82,15 @@ def unpicklable():
 
 
 @pytest.mark.parametrize(
-    "make", [closure, global_generator, compiled, registered_with_numba, unpicklable]
+    "make",
+    [
+        closure,
+        global_generator,
+        compiled,
+        annotated_for_type_checkers,
+        registered_with_numba,
+        unpicklable,
+    ],
 )
 def test_any_sampler_has_the_same_findings_for_any_jobs(make, problems, capsys):
     sampler = make()
