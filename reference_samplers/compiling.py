@@ -136,15 +136,20 @@ def compiled(function: Callable, source: Callable | None = None, **options: bool
     if function in _MARKED:
         options["_nrt"] = _MARKED[function].targetoptions["_nrt"]
     ours, name = _is_ours(source), f"{source.__module__}.{source.__qualname__}"
-    copy = types.FunctionType(
-        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
-    )
+    copy = bare_copy(function)
     # Under a name of its own, its machine code cannot be mistaken for a cached function's.
     copy.__qualname__ = f"{name}.{'ours' if ours else 'outside'}"
     dispatcher = numba.njit(**_DEFAULTS | options)(copy)
     if ours:
         dispatcher._cache = _SourceCache(name)
     return dispatcher
+
+
+def bare_copy(function: Callable) -> types.FunctionType:
+    """Without its annotations, which numba would evaluate."""
+    return types.FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
 
 
 def _is_ours(function: Callable) -> bool:

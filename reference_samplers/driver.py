@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from reference_samplers.chain import Chain
-from reference_samplers.compiling import address_of, call_at, compiled
+from reference_samplers.compiling import address_of, bare_copy, call_at, compiled
 from reference_samplers.inputs import Fields, choose, whole_number
 from reference_samplers.warmup import warm_up
 
@@ -146,13 +147,13 @@ def _compiled_block(block: Block, data: Any, priors: Any) -> tuple[int, Any]:
 
 def _in_place(block: Block) -> Block:
     """`block` as a change to the flat state."""
-    state: Any = block.__annotations__.get(block.__code__.co_varnames[0])
+    state: Any = get_annotations(block, format=Format.FORWARDREF).get(block.__code__.co_varnames[0])
     with contextlib.suppress(NameError):  # as for a name that only type checkers import
         state = eval(state, block.__globals__) if isinstance(state, str) else state
     if not hasattr(state, "from_flat"):
         return block
     from_flat, to_flat = state.from_flat, state.to_flat
-    step = numba.njit(inline="always")(block)
+    step = numba.njit(inline="always")(bare_copy(block))
 
     def in_place(flat: np.ndarray, data: Any, priors: Any, rng: np.random.Generator) -> float:
         state, accepted = step(from_flat(flat, data), data, priors, rng)

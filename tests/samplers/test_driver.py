@@ -87,7 +87,11 @@ def named_beta(state: pumps.State, data, priors, rng):
     return pumps.State(state.alpha, state.theta[1], state.theta), 1.0
 
 
-@pytest.mark.parametrize("block", [flat_beta, named_beta])
+def quoted_beta(state: "pumps.State", data: Unimported, priors, rng):  # noqa: F821, UP037
+    return pumps.State(state.alpha, state.theta[1], state.theta), 1.0
+
+
+@pytest.mark.parametrize("block", [flat_beta, named_beta, quoted_beta])
 def test_a_replacement_takes_a_flat_or_a_named_state(block):
     draws = sample(pumps.sampler(scheme="gibbs").replace(beta=block), PUMPS).draws
     np.testing.assert_equal(draws["beta"], draws["theta"][:, 1])
