@@ -8,13 +8,10 @@ import threadpoolctl
 from _pytest.pytester import SysModulesSnapshot, SysPathsSnapshot
 
 HOME = os.path.expanduser("~")
-# Idle BLAS threads spin, and take the core of another of xdist's workers.
-THREADS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# JAX 0.10 otherwise interprets a sampler's loop, ten times slower than JAX 0.12 runs it.
-XLA = {
-    "PJRT_NPROC": "1",
-    "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000",
-}
+# Idle BLAS and XLA threads spin, and take the core of another of xdist's workers.
+THREADS = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
+)
 LONGEST_TESTS = ("test_builtin.py", "test_examples.py", "test_models.py")
 
 
@@ -24,7 +21,7 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="crosscheck-tests-", ignore_cleanup_errors=True)
         config.add_cleanup(folder.cleanup)
         os.environ["CROSSCHECK_CACHE_DIR"] = folder.name
-    os.environ.update(THREADS | XLA)
+    os.environ.update(THREADS)
     gc.set_threshold(50_000)  # graphs and compilers make many objects, and little garbage
 
 

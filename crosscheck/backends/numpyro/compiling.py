@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 import jax
@@ -29,7 +28,7 @@ def own_settings() -> Iterator[None]:
 
 def on_one_thread(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compiled so that its results do not depend on the cores. Call it under `own_settings`."""
-    return jax.jit(function, compiler_options=_options() | options)
+    return jax.jit(function, compiler_options={"xla_cpu_multi_thread_eigen": False} | options)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -41,19 +40,6 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
             return jax.tree.map(np.asarray, jitted(*args))
 
     return call
-
-
-@cache
-def _options() -> dict[str, bool]:
-    options = {"xla_cpu_multi_thread_eigen": False}
-    # Where XLA still has its older code generator, that compiles in half the time.
-    quicker = options | {"xla_cpu_use_fusion_emitters": False}
-    try:
-        with own_settings():
-            jax.jit(lambda: None, compiler_options=quicker).lower().compile()
-    except jax.errors.JaxRuntimeError:
-        return options
-    return quicker
 
 
 def batched(
