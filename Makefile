@@ -1,16 +1,21 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 # ARGS goes to the command behind run, test or nightly: make run ARGS="pumps --seed 3"
+
+is_right = $(1) -V 2>&1 | grep -qF 'Python $(VERSION).'
 
 .PHONY: install run test lint nightly pins
 
 install: $(VENV)/.installed
 
-$(VENV)/.installed: pyproject.toml constraints.txt
-	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) \
-		else "crosscheck needs Python 3.11 or later: make PYTHON=/path/to/python3")'
+$(VENV)/.installed: pyproject.toml constraints.txt .python-version
+	@test -x $(BIN)/pip || $(call is_right,$(PYTHON)) || \
+		{ echo "crosscheck needs Python $(VERSION): make PYTHON=/path/to/python$(VERSION)" >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(call is_right,$(BIN)/python) || \
+		{ echo "$(VENV) does not hold Python $(VERSION): delete it, and run make again" >&2; exit 1; }
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	touch $@
 
@@ -36,5 +41,5 @@ nightly: install
 
 # Needs uv. Keeps each pin that still fits pyproject.toml; ARGS=--upgrade renews them all.
 pins:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.14 --quiet \
+	uv pip compile pyproject.toml --extra dev --universal --python-version $(VERSION) --quiet \
 		--no-annotate --custom-compile-command 'make pins' --output-file constraints.txt $(ARGS)

@@ -17,13 +17,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          # The last is the default (PyMC 5). The PyMC tests are repeated on the newest (PyMC 6).
-          python-version: |
-            3.13
-            3.11
+          python-version-file: .python-version
       - run: .ci/run

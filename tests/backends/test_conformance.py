@@ -41,7 +41,7 @@ BACKENDS = [
     pytest.param(
         Backend("models_density", {"gradient": True}, factorises=False),
         id="density-gradient",
-        marks=pytest.mark.pymc,  # for nutpie, which differs between Pythons as PyMC does
+        marks=pytest.mark.pymc,  # for nutpie, whose oldest version is tried with PyMC's
     ),
     pytest.param(Backend("models_numpyro"), id="numpyro"),
 ]

@@ -118,7 +118,7 @@ def test_draws_follow_the_density(log_density, start, bounds, law):
     assert_follows(chain_of(model)[0]["x"], law)
 
 
-@pytest.mark.pymc  # for nutpie, which differs between Pythons as PyMC does
+@pytest.mark.pymc  # for nutpie, whose oldest version is tried with PyMC's
 def test_many_elements_with_a_gradient_go_to_nuts():
     def log_density(params, data):
         return np.sum(2 * np.log(params["x"]) - params["x"])

@@ -424,7 +424,6 @@ def test_a_density_with_no_gradient_is_sampled_without_one():
 # Whole runs
 
 
-@pytest.mark.pymc  # so that it is repeated with the newest JAX
 def test_every_check_runs_and_passes_a_right_sampler():
     def step(state, data, rng):
         return {"mu": exact_mean(data, 1, rng)["mu"][0]}
