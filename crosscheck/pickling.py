@@ -20,6 +20,8 @@ from typing import Any
 
 import cloudpickle
 
+from crosscheck.placeholders import is_placeholder
+
 OUR_PACKAGES = ("crosscheck", "crosscheck_data", "reference_samplers")
 MOST_LOADED = 64
 _loaded: OrderedDict[str, Any] = OrderedDict()
@@ -124,7 +126,8 @@ def _users_modules() -> list[types.ModuleType]:
     return [
         module
         for name, module in list(sys.modules.items())
-        if isinstance(module, types.ModuleType)
+        if not is_placeholder(module)
+        and isinstance(module, types.ModuleType)
         and name.partition(".")[0] not in OUR_PACKAGES
         and vars(module).get("__name__") == name
         and (file := str(vars(module).get("__file__"))).endswith(".py")

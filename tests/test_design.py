@@ -1,5 +1,6 @@
 """What CONTRIBUTING.md promises of the layout."""
 
+import importlib.util
 import re
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pytest
 
 import crosscheck as cc
 from crosscheck import checks
+from crosscheck.backends.numpyro import jax_process
+from crosscheck.pickling import pack
 from crosscheck.reporting.wording import check_names
 from crosscheck.results import CheckResult, RunResult, SubjectResult
 
@@ -89,6 +92,18 @@ print(sorted({"pymc", "pytensor", "nutpie", "jax"} & sys.modules.keys()))
 """
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert run.stdout.decode().splitlines()[-1] == "[]", run.stderr.decode()
+
+
+def test_a_module_that_waits_for_its_first_use_is_left_unloaded(tmp_path, monkeypatch):
+    """ArviZ leaves JAX so, and each worker would then load it too."""
+    (file := tmp_path / "lazy.py").write_text("raise RuntimeError('loaded')")
+    spec = importlib.util.spec_from_file_location("jax", file)
+    module = importlib.util.module_from_spec(spec)
+    importlib.util.LazyLoader(spec.loader).exec_module(module)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "jax", module)
+        pack(right)
+        assert jax_process.double_precision() is None
 
 
 def test_a_case_that_the_first_release_saved_runs_its_own_copy_of_the_code():

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import scipy  # its parts load on use
 
+from crosscheck import placeholders
+
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 MAX_DRAWS = 100_000
@@ -27,7 +29,8 @@ class Diagnostics:
 
 
 def _arviz() -> Any:
-    from arviz_stats.base import array_stats  # slow to import, and no worker needs it
+    with placeholders.none_left():
+        from arviz_stats.base import array_stats  # slow to import, and no worker needs it
 
     return array_stats
 
