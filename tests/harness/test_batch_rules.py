@@ -139,6 +139,7 @@ def shapes():
     yield lambda x: x.T.reshape((-1, 3)), real(3, 2)
     yield lambda x: pt.specify_shape(x[1:], (2,)), real(3)
     yield pt.diag, real(3)
+    yield pytensor.compile.ops.view_op, real(3)
     yield pt.tril, real(3, 3)
 
 

@@ -251,4 +251,5 @@ _BY_NAME: dict[str, tuple[Rule, str]] = {  # each with the flags that it takes a
     "Split": (_split, "len_splits axis"),
     "Subtensor": (_select, "idx_list"),
     "TensorFromScalar": (_unchanged, ""),
+    "ViewOp": (_unchanged, ""),  # around each Deterministic
 }

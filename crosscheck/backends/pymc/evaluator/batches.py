@@ -14,7 +14,7 @@ def is_batched(var: Any, value: Any) -> bool:
 def own_name(op: Any) -> str:
     """Of one of PyTensor's own ops, or the scalar op in it. A user's may be called anything."""
     kind = type(op.scalar_op if type(op) is Elemwise else op)
-    own = kind.__module__.startswith(("pytensor.tensor.", "pytensor.scalar."))
+    own = kind.__module__.startswith(("pytensor.tensor.", "pytensor.scalar.", "pytensor.compile."))
     return kind.__name__ if own else ""
 
 
