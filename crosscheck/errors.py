@@ -21,6 +21,10 @@ class NotApplicable(Exception):
     """A check cannot apply to this subject or model. The message says why."""
 
 
+class Unrecoverable(Exception):
+    """Some draws do not pin down the variables that were to be recovered from them."""
+
+
 class Unsound(Exception):
     """The reference cannot be trusted. The message says why, and what to change."""
 

@@ -82,4 +82,4 @@ def posterior_draws(context: Context) -> str:
 
 
 def _has_gradient(subject: Subject) -> bool:
-    return any(name in subject.judged for name in subject.target.differentiable)
+    return any(name in subject.covered for name in subject.target.differentiable)

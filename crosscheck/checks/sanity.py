@@ -24,9 +24,9 @@ MOST_SUPPORT_DRAWS = 20_000  # the checks of the posterior look at the rest
 def _run(context: Context) -> CheckResult:
     if (draws := context.given.draws) is None:
         return _of_sampler(context)
+    names = [name for name in draws if name in context.subject.shared]
     return _of_draws(
-        context,
-        [{name: x[chain] for name, x in draws.items()} for chain in range(length_of(draws))],
+        context, [{name: draws[name][chain] for name in names} for chain in range(length_of(draws))]
     )
 
 

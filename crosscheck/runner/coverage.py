@@ -27,13 +27,21 @@ class Coverage:
         ):
             if name not in subject.shared and name not in subject.judged:
                 self.unjudged[name] = "only one side gives it"
-            elif name not in subject.judged:
+            elif name not in subject.covered:
                 self.unjudged[name] = "`variables` leaves it out"
+
+    def without_recovery(self, subject: Subject) -> Subject:
+        """The subject as it is, for when its draws turn out not to pin down the rest."""
+        why = "only one side gives it, and it could not be worked out from the rest"
+        self.unjudged |= dict.fromkeys(subject.recovered, why)
+        return subject.recovering(None)
 
     def within_reference(self, subject: Subject) -> Subject:
         """The subject, less the variables that the user's reference lacks."""
         if (reference := self.plan.given.reference) is None:
             return subject
+        if not all(name in reference for name in subject.shared):
+            subject = self.without_recovery(subject)
         shared = tuple(name for name in subject.shared if name in reference)
         judged = tuple(name for name in subject.judged if name in reference)
         lacking = [name for name in subject.judged if name not in judged]

@@ -1,5 +1,6 @@
 """Turns what the user gave into a subject that is ready to be checked, or says what is wrong."""
 
+import contextlib
 import dataclasses
 import hashlib
 import inspect
@@ -15,7 +16,7 @@ from crosscheck.checks import CHECKS
 from crosscheck.context import Given
 from crosscheck.declaration import Check
 from crosscheck.draws import Arrays, Draws
-from crosscheck.errors import InputError
+from crosscheck.errors import InputError, Unrecoverable
 from crosscheck.options import resolve
 from crosscheck.pickling import Pickled
 from crosscheck.problem import Problem
@@ -25,11 +26,14 @@ from crosscheck.subject.answers import read_exact, read_published
 from crosscheck.subject.code import Code, named_quantities
 from crosscheck.subject.misspelling import misspellings, refuse_misspelt
 from crosscheck.subject.preflight import FIRST_CALL_DRAWS, choose_variables
+from crosscheck.subject.quantities import joint_quantities
+from crosscheck.subject.recovery import Recovery, find_recovery, may_recover
 from crosscheck.subject.subject import Subject
 from crosscheck.target import TASK_LOCK, Target, Variable
 from crosscheck.versions import source_digest
 
 LEAST_DRAWS = 8
+SUPPORT_DRAWS = 20_000  # that are looked at together
 
 
 @dataclass
@@ -140,6 +144,10 @@ def plan_draws(draws: Any, model: Any, options: Mapping[str, Any], name: str, **
     with TASK_LOCK:
         plan.subject = choose_variables(subject, list(aligned), settings.variables)
     _add_answers(plan, known.get("reference"), known.get("exact"), known.get("published"))
+    if model is not None:
+        completed, recovery = _recovered(aligned, plan.subject)
+        plan.subject = plan.subject.recovering(recovery)
+        plan.given = dataclasses.replace(plan.given, draws=completed)
     return plan
 
 
@@ -151,9 +159,9 @@ def _add_answers(plan: Plan, reference: Any, exact: Any, published: Any) -> None
         reference = _aligned(given, plan.subject, "the reference")
         plan.reference_slips = _slips(given, reference, plan.subject)
     for draws in filter(None, [plan.given.draws, reference]):
-        flat = {name: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]) for name, x in draws.items()}
-        plan.subject = plan.subject.with_digits_of(flat)
+        plan.subject = plan.subject.with_digits_of(_flat(draws))
     if reference is not None and plan.subject.has_model:
+        reference = _recovered(reference, plan.subject)[0]
         reference = _with_deterministics(reference, plan.subject.target)
     plan.given = dataclasses.replace(
         plan.given,
@@ -190,13 +198,37 @@ def _slips(given: Draws, aligned: Draws, subject: Subject) -> dict[str, str]:
     return misspellings(missing, subject.variables, _unknown(given, aligned))
 
 
+def _recovered(draws: Draws, subject: Subject) -> tuple[Draws, Recovery | None]:
+    """With the free variables that they lack, if all of the draws pin those down."""
+    with TASK_LOCK, contextlib.suppress(Unrecoverable):
+        if not may_recover(target := subject.target, draws):
+            return draws, None
+        flat = {name: np.asarray(values, float) for name, values in _flat(draws).items()}
+        count = len(next(iter(flat.values())))
+        pilot = {name: x[:: -(-count // FIRST_CALL_DRAWS)] for name, x in flat.items()}
+        if recovery := find_recovery(target, pilot, subject.digits_of(flat)):
+            whole = recovery.complete(target, flat)
+            # Now, since a reference's draws that lie outside the support later are an InputError.
+            holder = subject.sharing(tuple(flat), ()).recovering(recovery)
+            for first in range(0, count, SUPPORT_DRAWS):
+                joint_quantities(holder, {n: x[first:][:SUPPORT_DRAWS] for n, x in whole.items()})
+            return _extended(draws, {name: whole[name] for name in recovery.names}), recovery
+    return draws, None
+
+
+def _flat(draws: Draws) -> Arrays:
+    return {name: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]) for name, x in draws.items()}
+
+
 def _with_deterministics(draws: Draws, target: Target) -> Draws:
-    chains, length = next(iter(draws.values())).shape[:2]
     with TASK_LOCK:
         absent = [n for n in target.variables if n not in draws and target.is_determined(n, draws)]
-        flat = {name: x.reshape(chains * length, *x.shape[2:]) for name, x in draws.items()}
-        derived = target.derive(absent, flat) if absent else {}
-    more = {name: x.reshape(chains, length, *x.shape[1:]) for name, x in derived.items()}
+        return _extended(draws, target.derive(absent, _flat(draws)) if absent else {})
+
+
+def _extended(draws: Draws, flat: Arrays) -> Draws:
+    chains, length = next(iter(draws.values())).shape[:2]
+    more = {name: x.reshape(chains, length, *x.shape[1:]) for name, x in flat.items()}
     return dataclasses.replace(draws, arrays=draws.arrays | more)
 
 

@@ -12,7 +12,7 @@ from crosscheck.cache import cache_folder
 from crosscheck.checks import CHECKS, sanity
 from crosscheck.context import Context
 from crosscheck.declaration import ChainCheck, Check, StandaloneCheck
-from crosscheck.errors import Frozen, NotApplicable, SubjectFault, Unsound, WorkLost
+from crosscheck.errors import Frozen, NotApplicable, SubjectFault, Unrecoverable, Unsound, WorkLost
 from crosscheck.posterior.reference import Reference
 from crosscheck.results import CheckResult, Finding, SubjectResult
 from crosscheck.runner.chain_checks import run_chain_checks
@@ -142,18 +142,27 @@ class SubjectRun:
     def _context_for(self, check: Check, suspected: bool, work: SubjectWork) -> Context:
         save = partial(self._saved, check)
         context = replace(self.context, work=work, save_case=save, suspected=suspected)
+        if needs.every_free_variable not in check.needs:  # it sees what the subject gives
+            context = replace(context, subject=context.subject.recovering(None))
         if self.plan.calibration is None or needs.prior_draws not in check.needs:
             return context
         # Checks that start together each do this: it is short, and none waits for another.
-        self._calibration = self._calibration or _first_call(self.plan.calibration, context)[0]
+        if self._calibration is None:
+            self._calibration = _first_call(self.plan.calibration, context)[0].recovering(None)
         return replace(context, subject=self._calibration)
 
     def _judge_chains(self, checks: list[ChainCheck]) -> None:
         subject = self._coverage.within_reference(self.context.subject)
         context = replace(self.context, subject=subject)
         label = self.plan.reference_label
-        for result in run_chain_checks(checks, context, self._fitted, label, self.result):
-            self._add(result)
+        try:
+            for result in run_chain_checks(checks, context, self._fitted, label, self.result):
+                self._add(result)
+        except Unrecoverable:  # longer chains went deeper than the first call's
+            self.work.abandon()
+            subject = self._coverage.without_recovery(self.context.subject)
+            self.context, self._reference = replace(self.context, subject=subject), None
+            self._judge_chains(checks)
 
     @property
     def _failed(self) -> list[str]:

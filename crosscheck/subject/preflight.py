@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from crosscheck.draws import Arrays
-from crosscheck.errors import InputError
+from crosscheck.errors import InputError, SubjectFault
 from crosscheck.names import did_you_mean, listing, suggestions
 from crosscheck.subject.code import own_copy
 from crosscheck.subject.kernel import cold_start, run_chain
 from crosscheck.subject.kernel_pilot import KernelRun, frozen_variables
 from crosscheck.subject.misspelling import misspellings, refuse_misspelt
 from crosscheck.subject.quantities import user_quantities
+from crosscheck.subject.recovery import Recovery, find_recovery, may_recover
 from crosscheck.subject.subject import Subject
 
 FIRST_CALL_DRAWS = 257  # a prime, unlikely to be the length of another axis
@@ -57,11 +58,25 @@ def preflight(
         user_quantities(subject, {name: values[:1] for name, values in draws.items()})
     if subject.code.sampler is not None:  # it may read what another program printed
         subject = subject.with_digits_of(draws)
+    subject = subject.recovering(_recovery(subject, draws))
+    settled = ("shared", "judged", "implied", "digits", "recovery")
     return (
-        {name: getattr(subject, name) for name in ("shared", "judged", "implied", "digits")},
+        {name: getattr(subject, name) for name in settled},
         hints,
         b"".join(values.tobytes() for values in draws.values()),
     )
+
+
+def _recovery(subject: Subject, draws: Arrays) -> Recovery | None:
+    target = subject.target
+    if not may_recover(target, draws):
+        return None
+    if subject.code.sampler is None:  # its first call gave one draw
+        try:
+            draws = subject.sample(target.data, FIRST_CALL_DRAWS, np.random.default_rng(0))[0]
+        except SubjectFault:
+            return None  # `sanity` reports it
+    return find_recovery(target, draws, subject.digits_of(draws))
 
 
 def choose_variables(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from crosscheck.draws import Arrays
-from crosscheck.errors import InputError, SubjectFault
+from crosscheck.errors import InputError, SubjectFault, Unrecoverable
 from crosscheck.labels import LOG_DENSITY, LOG_LIKELIHOOD, LOG_PRIOR
 from crosscheck.problem import Quantity
 from crosscheck.subject.kernel import with_deterministics
@@ -134,11 +134,12 @@ def joint_quantities(
     joint = {LOG_LIKELIHOOD: likelihood} | joint if target.has_likelihood(draws) else joint
     if data is None:
         require_support(subject, draws, unconstrained, density)
-    with np.errstate(invalid="ignore"):
-        prior = density - likelihood
-        # Under a flat prior this difference is rounding error alone.
-        joint[LOG_PRIOR if target.factorises else LOG_DENSITY] = prior.round(6)
-    chosen = [name for name in gradients if name in subject.judged]
+    if not (subject.recovery and subject.digits):  # or rounding would blur one side's far more
+        with np.errstate(invalid="ignore"):
+            prior = density - likelihood
+            # Under a flat prior this difference is rounding error alone.
+            joint[LOG_PRIOR if target.factorises else LOG_DENSITY] = prior.round(6)
+    chosen = [name for name in gradients if name in subject.covered]
     return joint, {n: unconstrained[n] for n in chosen}, {n: gradients[n] for n in chosen}
 
 
@@ -170,6 +171,8 @@ def require_support(
             return
         free = {name: values[left] for name, values in free.items()}
         off = {name: values[left] for name, values in off.items()}
+    if subject.recovery is not None:  # it may be our rounding that put them there
+        raise Unrecoverable
     for name, wrong in off.items():
         if wrong.any():
             value = np.array2string(free[name][wrong.argmax()], precision=4, threshold=8)

@@ -22,6 +22,7 @@ from crosscheck.subject.code import (
     seed_global_generators,
 )
 from crosscheck.subject.kernel import cold_start, row, run_chain, with_deterministics
+from crosscheck.subject.recovery import Recovery
 from crosscheck.target import Target, Variable
 
 
@@ -34,11 +35,12 @@ class Subject:
     pickled_target: Pickled[Target] | None  # None where two sets of draws are compared
     variables: dict[str, Variable]
     pickled_code: Pickled[Code]
-    shared: tuple[str, ...] = ()  # the variables that the subject gives
+    shared: tuple[str, ...] = ()  # the variables that the subject gives, then the recovered ones
     judged: tuple[str, ...] = ()  # those that are compared: shared ones, or what follows from them
     implied: tuple[str, ...] = ()  # other Deterministics: tested, but a pass need not resolve them
     starts: Arrays | None = None  # for a kernel that cannot leave a cold start on the model's data
     digits: tuple[tuple[str, Digits], ...] = ()  # of the variables that either side has rounded
+    recovery: Recovery | None = None  # of the free variables that it does not give
 
     @property
     def code(self) -> Code:
@@ -64,6 +66,22 @@ class Subject:
         return [name for name, v in self.variables.items() if v.free and name not in self.shared]
 
     @property
+    def recovered(self) -> tuple[str, ...]:
+        """The shared variables that are worked out from those that the subject gives."""
+        return self.recovery.names if self.recovery else ()
+
+    @property
+    def returned(self) -> tuple[str, ...]:
+        """The shared variables that the subject gives itself."""
+        return tuple(name for name in self.shared if name not in self.recovered)
+
+    @property
+    def covered(self) -> tuple[str, ...]:
+        """The judged variables, and the recovered ones if they follow from those."""
+        follow = set(self.returned) <= set(self.judged)
+        return self.judged + self.recovered if follow else self.judged
+
+    @property
     def width(self) -> int:
         return max(1, sum(int(np.prod(self.variables[name].shape)) for name in self.shared))
 
@@ -86,11 +104,21 @@ class Subject:
     ) -> Subject:
         return dataclasses.replace(self, shared=shared, judged=judged, implied=implied)
 
+    def recovering(self, recovery: Recovery | None) -> Subject:
+        """Whose chains are completed in this way; or with None, left as they come."""
+        if recovery is self.recovery:
+            return self
+        shared = self.returned + (recovery.names if recovery else ())
+        return dataclasses.replace(self, shared=shared, recovery=recovery)
+
+    def digits_of(self, draws: Arrays) -> dict[str, Digits]:
+        """Of those of these (draw, ...) that were rounded."""
+        continuous = {n for n, each in self.variables.items() if each.free and not each.discrete}
+        return read_digits(draws, continuous)
+
     def with_digits_of(self, draws: Arrays) -> Subject:
         """Which also allows for the rounding of these (draw, ...)."""
-        continuous = {n for n, each in self.variables.items() if each.free and not each.discrete}
-        more = tuple(read_digits(draws, continuous).items())
-        return dataclasses.replace(self, digits=self.digits + more)
+        return dataclasses.replace(self, digits=self.digits + tuple(self.digits_of(draws).items()))
 
     def call(self, data: Arrays, draws: int, rng: np.random.Generator, given: Arrays) -> Any:
         """What the sampler returns for `given`, its own copy of `data`; or a kernel's chain."""
@@ -99,7 +127,7 @@ class Subject:
         try:
             if code.sampler is not None:
                 return code.sampler(given, draws, rng)
-            return run_chain(code, own_copy(case.state), given, self.shared, draws, rng)
+            return run_chain(code, own_copy(case.state), given, self.returned, draws, rng)
         except InputError:
             raise
         except (Exception, SystemExit) as error:
@@ -125,10 +153,12 @@ class Subject:
         """One chain of finite draws, and its acceptance rates if the sampler gives them.
 
         `borrow` saves a copy, but the sampler's next call may then write over the chain.
+        A subject that recovers variables takes only the model's own data, and may raise
+        Unrecoverable.
         """
         returned = self.call(data, draws, rng, own_copy(data))
         case, chain = Case(data, entropy_of(rng), draws), {}
-        for name in self.shared:
+        for name in self.returned:
             shape = (draws, *self.variables[name].shape)
             try:
                 values = np.array(returned[name], dtype=float, copy=None if borrow else True)
@@ -139,6 +169,8 @@ class Subject:
                 raise SubjectFault(reason, name, case)
             chain[name] = values.reshape(shape)
         self.require_finite(chain, case)
+        if self.recovery is not None:
+            chain = self.recovery.complete(self.target, chain)
         rates = returned.get("acceptance") if "acceptance" not in self.variables else None
         rates = rates if isinstance(rates, Mapping) else {}
         return chain, {str(block): _mean(rate) for block, rate in rates.items()}

@@ -129,8 +129,8 @@ def test_a_sampler_that_gives_only_an_sd_is_judged_on_that():
 
     report = cc.check_sampler(sampler, model, jobs=1)
     assert report.verdict == verdicts(report)["sbc"] == "pass"
-    assert "variance is missing" in result(report, "score").reason
-    assert "not judged: variance" in result(report, "agreement").precision
+    assert verdicts(report)["score"] == "pass"  # on the variance, which is recovered
+    assert "not judged" not in result(report, "agreement").precision
     assert "log-likelihood" in {finding.quantity for finding in result(report, "sbc").findings}
     assert (
         cc.check_sampler(lambda d, n, rng: sampler(d, n, rng, 6.5), model, jobs=1).verdict == "fail"
