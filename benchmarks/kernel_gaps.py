@@ -18,7 +18,8 @@ from crosscheck.faults.study import Row
 from crosscheck.labels import Kind
 from crosscheck.runner.plan import plan_problem
 from crosscheck.simulation.prior import simulate
-from crosscheck.simulation.test_functions import TestFunctions, largest_batch, moved
+from crosscheck.simulation.starts import Starts
+from crosscheck.simulation.test_functions import PILOT_POINTS, TestFunctions, largest_batch, moved
 from crosscheck.stats.betting import PairedSums
 from crosscheck.subject.preflight import preflight
 from crosscheck.subject.subject import Subject
@@ -37,7 +38,8 @@ def predict(fault: str, sample: int, alpha: float) -> Row:
     """
     subject = plan_problem(planted(fault), {}).subjects[-1]
     subject = dataclasses.replace(subject, **preflight(subject, None)[0])
-    functions, rng = TestFunctions.from_pilot(subject, "gaps"), subject.rng("gaps")
+    functions = TestFunctions.from_pilot(subject, Starts(PILOT_POINTS), "gaps")
+    rng = subject.rng("gaps")
     halves = [_measure(subject, functions, sample // 2, rng) for _ in range(2)]
     labels = functions.labels[: len(functions.labels) // 2]
     published = np.array([label.kind is not Kind.SCORE for label in labels])

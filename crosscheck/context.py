@@ -65,6 +65,7 @@ class Context:
     cache: Path | None = None
     alpha: float = 0  # this check's share
     suspected: bool = False  # whether an earlier check has failed
+    calibrating: bool = False  # whether `subject` has another model than `fitted` and `given` have
 
     def one[T](self, label: str, task: Callable[[], T]) -> T:
         """The result of a single task."""

@@ -13,8 +13,8 @@ class SubjectFault(Exception):
         self.reason, self.quantity, self.case = reason, quantity, case
 
 
-class Frozen(SubjectFault):
-    """A variable never moves."""
+class Breakdown(SubjectFault):
+    """Numbers overflow or never move, as a right kernel's may when it starts far out in a tail."""
 
 
 class NotApplicable(Exception):

@@ -53,11 +53,13 @@ def reversible_blocks(context: Context) -> str:
 
 def prior_draws(context: Context) -> str:
     """Of parameters and data. A check with this need runs on the Problem's `calibration`."""
+    subject = context.subject
     try:
-        context.one("prior predictive", partial(require_usable_prior, context.subject))
+        context.one("prior predictive", partial(require_usable_prior, subject))
     except NotApplicable as obstacle:
         return str(obstacle)
-    return ""
+    has_data = subject.target.observed or (subject.code.simulator and subject.target.data)
+    return "" if has_data else "the model has no observed variable"
 
 
 def augment(context: Context) -> str:

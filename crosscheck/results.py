@@ -50,6 +50,7 @@ class CheckResult:
     - ``invariance``: ``paths``, a list of {``label``, ``replicates``: [...], ``log_evidence``:
       [...], ``log_threshold``, ``decides``: whether crossing fails the subject}; ``blamed``, the
       names of the blocks at fault; ``sweeps_to_fail``, those spent when it first failed.
+    - ``invariance``, ``two_sample``, ``rank``: ``starts``, "prior" or "posterior".
     """
 
     name: str

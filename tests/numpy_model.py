@@ -20,8 +20,6 @@ class NormalMean(Target):
         self.start = {name: np.array(float(prior_mean))}
         self.differentiable = [name]
         self.fitter = ExactFitter(self)
-        if not self.y.size:
-            self.obstacle_to_simulation = "the model has no observed variable"
 
     def constrain(self, unconstrained):
         return {self.name: unconstrained[self.name]}
@@ -50,7 +48,7 @@ class NormalMean(Target):
 
     def simulate_data(self, params, rng):
         mu = params[self.name][:, None]
-        return {"y": rng.normal(mu, 1, (len(mu), self.y.size))}
+        return {name: rng.normal(mu, 1, (len(mu), self.y.size)) for name in self.observed}
 
     def _residuals(self, params, observed):
         return (observed or {}).get("y", self.y) - params[self.name][:, None]

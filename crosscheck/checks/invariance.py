@@ -3,11 +3,12 @@
 For bounded g, g(end) - g(start) then has mean exactly zero, whether or not the kernel is
 reversible. Pairing removes the prior's variance, which swamps a two-sample test, and betting on
 the differences gives evidence that is valid at every sample size. Redrawing y between steps
-(Geweke 2004) stays valid and lets a wrong prior show.
+(Geweke 2004) stays valid and lets a wrong prior show. Where the model cannot be simulated, theta
+comes from the posterior of the observed y, and fresh starts must confirm what the bets found.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,50 +18,32 @@ from crosscheck import needs
 from crosscheck.context import Context
 from crosscheck.declaration import StandaloneCheck
 from crosscheck.diagnosis import usual_causes
-from crosscheck.draws import Arrays
 from crosscheck.errors import NotApplicable
 from crosscheck.labels import Kind, Label, as_label
-from crosscheck.results import CheckResult, Finding
+from crosscheck.results import CheckResult, Finding, Verdict
+from crosscheck.simulation.confirmation import Suspect, confirm, confirmable_drift
 from crosscheck.simulation.excuses import doubtful_simulation, wrong_simulator
-from crosscheck.simulation.latents import LeadIn, LeadIns, find_lead_ins
-from crosscheck.simulation.prior import simulate
-from crosscheck.simulation.test_functions import TestFunctions, kernel_subject, largest_batch, moved
+from crosscheck.simulation.latents import lead_ins_for
+from crosscheck.simulation.routes import REDRAWN, SWEEP, WHOLE, Route, differences, find_routes
+from crosscheck.simulation.starts import Starts, find_starts
+from crosscheck.simulation.test_functions import (
+    TestFunctions,
+    functions_for,
+    kernel_subject,
+    largest_batch,
+)
 from crosscheck.stats.betting import PairedSums
-from crosscheck.subject.code import seed_global_generators
 from crosscheck.subject.kernel import Constants
 from crosscheck.subject.kernel_pilot import forgotten_beside_sampler
-from crosscheck.subject.quantities import length_of
 from crosscheck.subject.subject import Subject
 
-SWEEP, CARRIED, REDRAWN = "the whole sweep", "several sweeps", "sweeps with the data redrawn"
-WHOLE = (SWEEP, CARRIED, REDRAWN)
 # One sweep gives the most evidence for its cost, so it goes first and gets half of alpha. The
 # other routes follow on a share of its budget: they are for what one sweep cannot show.
-SIDE_SHARE, CARRIED_STEPS, SIDE_STEPS = 8, 4, 2
+SIDE_SHARE = 8
 FIRST_BATCH, TASKS_A_ROUND = 32, 4
 # To locate a fault, blocks run on for this multiple of the replicates that first showed one.
 LOCATING, MOST_LOCATING = 5, 4
-
-
-@dataclass(frozen=True)
-class Route:
-    """One way of moving the replicates."""
-
-    label: str
-    blocks: tuple[str, ...]  # of one step
-    steps: int
-    lead_in: LeadIn  # draws the latent entries, at the start and after each change of data
-    decides: bool = True
-    whole_budget: bool = False
-
-    @property
-    def calls(self) -> int:
-        starts = self.steps if self.label == REDRAWN else 1
-        return starts * len(self.lead_in.steps) + self.steps * len(self.blocks)
-
-    @property
-    def involved(self) -> set[str]:
-        return {*self.lead_in.steps, *self.blocks}
+LOCATING_LEVEL = 0.01  # at which fresh starts confirm the drift of a block that cannot decide
 
 
 @dataclass
@@ -73,10 +56,18 @@ class EvidencePath:
     replicates: list[int] = field(default_factory=list)
     log_evidence: list[float] = field(default_factory=list)
     crossed: bool = False
+    suspect: Suspect | None = None  # its second test, where the starts are not exact
 
     @property
     def count(self) -> int:
         return self.sums.count if self.sums else 0
+
+    @property
+    def leader(self) -> tuple[int, float]:
+        """The function with the most evidence, and its drift."""
+        assert self.sums is not None
+        column = int(self.sums.log_evidence_by_quantity.argmax())
+        return column, float(self.sums.drift[column])
 
     def add(self, sums: PairedSums) -> None:
         self.sums = self.sums + sums if self.sums else sums
@@ -103,81 +94,68 @@ def _run(context: Context) -> CheckResult:
 
 
 def _test(context: Context) -> CheckResult:
-    alpha, suspected = context.alpha, context.suspected
+    starts, suspected = find_starts(context), context.suspected
     subject, settings = kernel_subject(context, "invariance"), context.settings
-    lead_ins = context.one("invariance: private entries", partial(find_lead_ins, subject))
-    routes = _routes(subject, lead_ins, context.given.standalone, settings.steps or 1)
+    lead_ins = lead_ins_for(context, subject, starts, "invariance")
+    routes = find_routes(subject, starts, lead_ins, context.given.standalone, settings.steps or 1)
     if not any(route.decides or suspected for route in routes):
         raise NotApplicable(lead_ins.obstacle)
-    budget = lead_ins.affordable(settings.kernel_replicates, routes[0].lead_in)
+    starts = starts.resized(lead_ins.affordable(starts.count, routes[0].lead_in))
     sides = max(1, sum(route.decides for route in routes if route.label != SWEEP))
+    level = starts.level(context.alpha)
     paths = [
-        EvidencePath(r, math.log(2 * (1 if r.label == SWEEP else sides) / alpha)) for r in routes
+        EvidencePath(r, math.log(2 * (1 if r.label == SWEEP else sides) / level)) for r in routes
     ]
-    functions = context.one("invariance", partial(TestFunctions.from_pilot, subject, "invariance"))
+    functions = functions_for(context, subject, starts, "invariance")
     done, sweeps, sweeps_to_fail = 0, lead_ins.pilot_sweeps, None
-    while wanting := _wanting(paths, budget, suspected):
+    while wanting := _wanting(paths, starts, suspected):
         routes, wanted = [path.route for path, _ in wanting], max(more for _, more in wanting)
         size = int(np.clip(done // (2 * TASKS_A_ROUND), FIRST_BATCH, largest_batch(subject)))
         limit = done + min(wanted, size * max(TASKS_A_ROUND, done // (4 * size)))
         tasks = [
-            partial(
-                _paired,
-                subject,
-                functions,
-                routes,
-                lead_ins.constants,
-                first,
-                min(size, limit - first),
-            )
-            for first in range(done, limit, size)
+            partial(_paired, subject, functions, routes, lead_ins.constants, part)
+            for part in starts.parts(size, done, limit)
         ]
         for sums in context.work.run(f"invariance: {limit:,} replicates", tasks):
             for path in (path for path in paths if path.route.label in sums):
                 route, more = path.route, sums[path.route.label]
                 sweeps += more.count * route.calls / lead_ins.sweep_length
-                if not path.crossed:
+                if not (path.crossed and starts.exact):
                     path.add(more)
             if sweeps_to_fail is None and any(p.crossed and p.route.decides for p in paths):
                 sweeps_to_fail = round(sweeps)
         done = limit
+    if not starts.exact:
+        moves = partial(differences, subject, functions, constants=lead_ins.constants)
+        confirm(context, starts, largest_batch(subject), _suspects(paths, moves, context.alpha))
+        for path in paths:
+            if path.suspect:
+                path.crossed = path.suspect.confirmed
+                sweeps += path.suspect.count * path.route.calls / lead_ins.sweep_length
+        sweeps_to_fail = (
+            round(sweeps) if any(p.crossed and p.route.decides for p in paths) else None
+        )
     result = _judge(
         [path for path in paths if path.sums],
         functions,
         list(subject.code.blocks),
         lead_ins.obstacle,
+        confirmable_drift(starts, context.alpha),
     )
     if collapsed := [name for name in subject.missing if name in context.subject.shared]:
         why = "the kernel neither reads nor moves it, so it is taken to be integrated out"
         result.findings += [Finding(name, "skipped", why) for name in collapsed]
     result.sweeps, result.details["sweeps_to_fail"] = round(sweeps), sweeps_to_fail
-    return result
-
-
-def _routes(
-    subject: Subject, lead_ins: LeadIns, standalone: Collection[str], steps: int
-) -> list[Route]:
-    blocks, side_steps, routes = tuple(subject.code.blocks), max(steps, SIDE_STEPS), []
-    if lead_in := lead_ins.sweep:
-        routes.append(Route(SWEEP, blocks, steps, lead_in, whole_budget=True))
-    if lead_in and not lead_ins.burn_in:  # a burn-in shows all that these would
-        # Only a later sweep can be misled by what an earlier one left in the state.
-        private = subject.code.init is not None
-        routes.append(
-            Route(CARRIED, blocks, steps + CARRIED_STEPS - 1, lead_in, whole_budget=private)
-        )
-        if not (subject.missing or subject.code.simulator or subject.target.obstacle_to_new_data):
-            routes.append(Route(REDRAWN, blocks, side_steps, lead_in))
-    for block, lead_in in lead_ins.blocks.items() if len(blocks) > 1 else ():
-        decides = lead_in.conditional and {block, *lead_in.moves} <= set(standalone)
-        routes.append(Route(block, (block,), side_steps, lead_in, decides))
-    return routes
+    return starts.described(result)
 
 
 def _wanting(
-    paths: list[EvidencePath], budget: int, suspected: bool
+    paths: list[EvidencePath], starts: Starts, suspected: bool
 ) -> list[tuple[EvidencePath, int]]:
     """The paths to go on with, and how many more replicates each may have."""
+    budget = starts.count
+    if not starts.exact:  # they are paid for, and a first suspicion may not be confirmed
+        return [(path, budget - path.count) for path in paths if path.count < budget]
     failures = [path.count for path in paths if path.crossed and path.route.decides]
     stages = []
     if not failures:
@@ -199,45 +177,45 @@ def _paired(
     functions: TestFunctions,
     routes: list[Route],
     constants: Constants,
-    first: int,
-    count: int,
+    starts: Starts,
 ) -> dict[str, PairedSums]:
-    params, data = simulate(subject, count, subject.rng("invariance", "simulate", first))
-    start, sums = functions(subject, params, data), {}
-    for route in routes:
-        rng = subject.rng("invariance", route.label, first)
-        seed_global_generators(rng)
-        if route.label == REDRAWN:
-            end = functions(subject, *_with_redraws(subject, route, params, data, rng, constants))
-        else:
-            blocks = route.lead_in.steps + route.blocks * route.steps
-            end = functions(subject, moved(subject, blocks, params, data, rng, constants), data)
-        sums[route.label] = PairedSums.of(end - start)
-    return sums
+    changes = differences(subject, functions, routes, constants, starts)
+    return {r.label: PairedSums.of(d) for r, d in zip(routes, changes, strict=True)}
 
 
-def _with_redraws(
-    subject: Subject,
+def _suspects(
+    paths: list[EvidencePath], moves: Callable[..., Iterator[np.ndarray]], alpha: float
+) -> list[Suspect]:
+    """Gives one to each path that crossed, for the function that drifted most."""
+    chosen = [path for path in paths if path.crossed]
+    deciding = sum(path.route.decides for path in chosen)
+    blocks = [path for path in paths if path.route.label not in WHOLE]
+    if deciding and blocks and not any(path.crossed for path in blocks):
+        chosen.append(max(blocks, key=lambda path: path.log_evidence[-1]))  # to locate the fault
+        deciding += chosen[-1].route.decides
+    for path in chosen:
+        column, drift = path.leader
+        measure = partial(_along, moves, path.route, column, np.sign(drift))
+        path.suspect = Suspect(measure, alpha / deciding if path.route.decides else LOCATING_LEVEL)
+    return [path.suspect for path in chosen if path.suspect]
+
+
+def _along(
+    moves: Callable[..., Iterator[np.ndarray]],
     route: Route,
-    params: Arrays,
-    data: Arrays,
-    rng: np.random.Generator,
-    constants: Constants,
-) -> tuple[Arrays, Arrays]:
-    target, blocks = subject.target, route.lead_in.steps + route.blocks
-    params = moved(subject, blocks, params, data, rng, constants)
-    for _ in range(route.steps - 1):
-        try:
-            observed = target.simulate_data({n: params[n] for n in target.free}, rng)
-        except ValueError, AssertionError:
-            break  # the kernel left the support, which the differences so far will show
-        data = target.data_with(observed, length_of(params))
-        params = moved(subject, blocks, params, data, rng, constants)
-    return params, data
+    column: int,
+    sign: float,
+    starts: Starts,
+) -> np.ndarray:
+    return sign * next(moves(routes=[route], starts=starts))[:, column]
 
 
 def _judge(
-    paths: list[EvidencePath], functions: TestFunctions, blocks: list[str], obstacle: str
+    paths: list[EvidencePath],
+    functions: TestFunctions,
+    blocks: list[str],
+    obstacle: str,
+    least_drift: float,
 ) -> CheckResult:
     failed = any(path.crossed and path.route.decides for path in paths)
     findings = [_finding(path, functions, failed) for path in paths]
@@ -267,7 +245,7 @@ def _judge(
             )
     sweep = paths[0].sums
     assert sweep is not None
-    drift = sweep.detectable_drift(paths[0].log_threshold)
+    drift = max(least_drift, sweep.detectable_drift(paths[0].log_threshold))
     seen = f"a drift of {drift:.2g} of a move's size" if drift < 1 else "gross faults only"
     details = {
         "blamed": blamed,
@@ -282,9 +260,12 @@ def _judge(
             for path in paths
         ],
     }
+    verdict: Verdict = "fail" if failed else "skipped" if obstacle else "pass"
+    if not failed and (doubts := [f for f in findings if f.verdict == "inconclusive"]):
+        verdict, reason = "inconclusive", doubts[0].reason
     return CheckResult(
         CHECK.name,
-        "fail" if failed else "skipped" if obstacle else "pass",
+        verdict,
         reason,
         f"{seen}, from {sweep.count:,} replicates",
         findings=findings,
@@ -299,20 +280,21 @@ def _located(paths: list[EvidencePath]) -> list[Route]:
 
 
 def _finding(path: EvidencePath, functions: TestFunctions, failed: bool) -> Finding:
-    assert path.sums is not None
-    sums, label = path.sums, path.route.label
-    p_value = math.exp(-max(0.0, *path.log_evidence))
-    if not path.crossed:
-        return Finding(
-            label, "pass", f"no drift in {sums.count:,} replicates", "drift", p_value=p_value
-        )
-    column = int(sums.log_evidence_by_quantity.argmax())
-    drift = float(sums.drift[column])
+    label, suspect, count = path.route.label, path.suspect, path.count
+    (column, drift), p_value = path.leader, math.exp(-max(0.0, *path.log_evidence))
+    doubt = suspect.doubt if suspect and path.route.decides else ""
+    if suspect and suspect.count:
+        count, p_value = count + suspect.count, suspect.p_value
+        drift = math.copysign(suspect.drift, drift)  # the first figure was picked for its size
+    if not (path.crossed or doubt):
+        return Finding(label, "pass", f"no drift in {count:,} replicates", "drift", p_value=p_value)
     reason = (
         f"under {label}, {functions.labels[column]} {'rises' if drift > 0 else 'falls'} by "
         f"{abs(drift):.2g} of a move's size ({_meaning(functions.labels[column], drift)}"
-        f"seen after {sums.count:,} replicates)"
+        f"seen after {count:,} replicates)"
     )
+    if doubt:
+        return Finding(label, "inconclusive", f"{reason}, but {doubt}", "drift", p_value=p_value)
     return Finding(label, "fail" if failed else "skipped", reason, "drift", p_value=p_value)
 
 
@@ -331,7 +313,7 @@ def _meaning(label: Label, drift: float) -> str:
 CHECK = StandaloneCheck(
     "invariance",
     0.15,
-    (needs.sampler, needs.kernel, needs.prior_draws),
+    (needs.sampler, needs.kernel),
     _run,
     excuses=(doubtful_simulation, wrong_simulator),
     locates=True,

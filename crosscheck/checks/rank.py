@@ -3,8 +3,10 @@
 The truth is put at a random place in a short chain, which is run out from it both ways. Its rank
 in that chain is uniform if the block is reversible; a right sweep in fixed order is not.
 A block that reads latents stays reversible in the model's variables if each step draws them anew.
+Where the truths come from the posterior, fresh ones must show the same pattern of ranks.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,23 +16,31 @@ from crosscheck.context import Context
 from crosscheck.declaration import StandaloneCheck
 from crosscheck.diagnosis import MOST_NAMED, usual_causes
 from crosscheck.errors import NotApplicable
-from crosscheck.results import CheckResult, Finding
+from crosscheck.results import CheckResult, Finding, worst
+from crosscheck.simulation.confirmation import Suspect, confirm, confirmable_drift
 from crosscheck.simulation.excuses import doubtful_simulation, wrong_simulator
-from crosscheck.simulation.latents import Blocks, find_lead_ins
-from crosscheck.simulation.prior import simulate
-from crosscheck.simulation.test_functions import TestFunctions, kernel_subject, largest_batch, moved
+from crosscheck.simulation.latents import Blocks, lead_ins_for
+from crosscheck.simulation.starts import Starts, find_starts
+from crosscheck.simulation.test_functions import (
+    TestFunctions,
+    functions_for,
+    kernel_subject,
+    largest_batch,
+    moved,
+)
 from crosscheck.stats.ranks import Uniformity, histogram, rank_among
 from crosscheck.subject.code import seed_global_generators
 from crosscheck.subject.kernel import Constants
 from crosscheck.subject.subject import Subject
 
 LENGTH = 6
+DRIFT_A_SHIFT = 0.8  # of a rank's weight, for a shift of one sd
 
 
 def _run(context: Context) -> CheckResult:
-    reversible = context.given.reversible
+    reversible, starts = context.given.reversible, find_starts(context)
     subject = kernel_subject(context, "rank")
-    lead_ins = context.one("rank: private entries", partial(find_lead_ins, subject))
+    lead_ins = lead_ins_for(context, subject, starts, "rank")
     usable = {
         block: lead_in
         for block in reversible
@@ -46,56 +56,77 @@ def _run(context: Context) -> CheckResult:
     left_out = [f"block {block} is not tested: {why}" for block, why in untested.items()]
     if not usable:
         raise NotApplicable("; ".join(left_out[:MOST_NAMED]))
-    budget = context.settings.kernel_replicates
-    replicates = min(lead_ins.affordable(budget, lead_in) for lead_in in usable.values())
-    alpha, size = context.alpha / len(usable), largest_batch(subject)
-    functions = context.one("rank", partial(TestFunctions.from_pilot, subject, "rank"))
-    findings = []
+    replicates = min(lead_ins.affordable(starts.count, lead_in) for lead_in in usable.values())
+    starts, size = starts.resized(replicates), largest_batch(subject)
+    level = starts.level(context.alpha) / len(usable)
+    functions = functions_for(context, subject, starts, "rank")
+    findings, suspects = {}, {}
     for block, lead_in in usable.items():
-        counts = partial(
-            _rank_counts, subject, functions, (*lead_in.steps, block), lead_ins.constants
-        )
-        tasks = [
-            partial(counts, first, min(size, replicates - first))
-            for first in range(0, replicates, size)
-        ]
+        ranks = partial(_ranks, subject, functions, (*lead_in.steps, block), lead_ins.constants)
+        tasks = [partial(_rank_counts, ranks, part) for part in starts.parts(size)]
         test = Uniformity(np.asarray(sum(context.work.run(f"rank: {block}", tasks))))
-        worst, failed = int(test.smallest_p.argmin()), bool(test.rejected(alpha).any())
-        reason = f"in block {block} the ranks of {functions.labels[worst]} are not uniform" * failed
-        p_value = min(1.0, float(test.smallest_p[worst]) * test.tests)
-        findings.append(
-            Finding(block, "fail" if failed else "pass", reason, "rank", p_value=p_value)
+        column, failed = int(test.smallest_p.argmin()), bool(test.rejected(level).any())
+        reason = (
+            f"in block {block} the ranks of {functions.labels[column]} are not uniform" * failed
         )
-    reasons = [finding.reason for finding in findings if finding.reason][:MOST_NAMED]
-    findings += [Finding(block, "skipped", why, "rank") for block, why in untested.items()]
-    causes, calls = usual_causes(["kernel"]), sum(1 + len(x.steps) for x in usable.values())
-    uniform = f"the ranks are uniform in every {'tested' if untested else 'reversible'} block"
-    return CheckResult(
-        CHECK.name,
-        "fail" if reasons else "pass",
-        f"{'; '.join(reasons)}: it is wrong, or not reversible. {causes}"
-        if reasons
-        else "; ".join([uniform, *left_out[:MOST_NAMED]]),
-        f"a shift of about {test.detectable_shift(alpha):.2g} of a move's size, "
-        f"from {replicates:,} chains of {LENGTH}",
-        sweeps=replicates * (LENGTH - 1) * calls // len(subject.code.blocks)
-        + round(lead_ins.pilot_sweeps),
-        findings=findings,
+        p_value = min(1.0, float(test.smallest_p[column]) * test.tests)
+        findings[block] = Finding(
+            block, "fail" if failed else "pass", reason, "rank", p_value=p_value
+        )
+        if failed and not starts.exact:
+            excess = test.counts[column] - replicates / LENGTH
+            measure = partial(_weighed, ranks, column, excess / np.abs(excess).max())
+            suspects[block] = Suspect(measure, context.alpha / len(usable))
+    confirm(context, starts, size, list(suspects.values()))
+    chains = dict.fromkeys(usable, replicates)
+    for block, suspect in suspects.items():
+        suspect.amend(findings[block])
+        chains[block] += suspect.count
+    verdict = worst(finding.verdict for finding in findings.values())
+    reasons = [f.reason for f in findings.values() if f.verdict == verdict][:MOST_NAMED]
+    if verdict == "pass":
+        uniform = f"the ranks are uniform in every {'tested' if untested else 'reversible'} block"
+        reasons = [uniform, *left_out[:MOST_NAMED]]
+    elif verdict == "fail":
+        reasons[-1] += f": it is wrong, or not reversible. {usual_causes(['kernel'])}"
+    shift = max(
+        test.detectable_shift(level),
+        confirmable_drift(starts, context.alpha / len(usable)) / DRIFT_A_SHIFT,
+    )
+    calls = sum(chains[block] * (1 + len(lead_in.steps)) for block, lead_in in usable.items())
+    skipped = [Finding(block, "skipped", why, "rank") for block, why in untested.items()]
+    return starts.described(
+        CheckResult(
+            CHECK.name,
+            verdict,
+            "; ".join(reasons),
+            f"a shift of about {shift:.2g} of a move's size, "
+            f"from {replicates:,} chains of {LENGTH}",
+            sweeps=(LENGTH - 1) * calls // len(subject.code.blocks) + round(lead_ins.pilot_sweeps),
+            findings=[*findings.values(), *skipped],
+        )
     )
 
 
-def _rank_counts(
-    subject: Subject,
-    functions: TestFunctions,
-    steps: Blocks,
-    constants: Constants,
-    first: int,
-    count: int,
+def _rank_counts(ranks: Callable[[Starts], np.ndarray], starts: Starts) -> np.ndarray:
+    return histogram(ranks(starts), LENGTH)
+
+
+def _weighed(
+    ranks: Callable[[Starts], np.ndarray], column: int, weights: np.ndarray, starts: Starts
 ) -> np.ndarray:
-    rng = subject.rng("rank", steps[-1], first)
+    """The weight of each start's rank. The weights sum to zero."""
+    return weights[ranks(starts)[:, column]]
+
+
+def _ranks(
+    subject: Subject, functions: TestFunctions, steps: Blocks, constants: Constants, starts: Starts
+) -> np.ndarray:
+    """(start, quantity)."""
+    rng = subject.rng("rank", steps[-1], starts.first)
     seed_global_generators(rng)
-    truths, data = simulate(subject, count, rng)
-    place, params, others = rng.integers(LENGTH, size=count), truths, []
+    truths, data = starts.draw(subject, rng)
+    place, params, others = rng.integers(LENGTH, size=starts.count), truths, []
     for step in range(LENGTH - 1):
         turn = place == step  # that many steps one way are done: start the other way
         params = {
@@ -107,13 +138,13 @@ def _rank_counts(
     half = len(functions.labels) // 2
     # Rounding, as in recentring, must not decide a tie.
     truth, draws = functions(subject, truths, data)[:, :half], np.stack(others, axis=1)[..., :half]
-    return histogram(rank_among(truth.round(9), draws.round(9), rng), LENGTH)
+    return rank_among(truth.round(9), draws.round(9), rng)
 
 
 CHECK = StandaloneCheck(
     "rank",
     0.05,
-    (needs.sampler, needs.kernel, needs.prior_draws, needs.reversible_blocks),
+    (needs.sampler, needs.kernel, needs.reversible_blocks),
     _run,
     default=False,
     excuses=(doubtful_simulation, wrong_simulator),

@@ -9,7 +9,7 @@ import numpy as np
 from crosscheck.context import Context
 from crosscheck.declaration import StandaloneCheck
 from crosscheck.draws import Arrays
-from crosscheck.errors import Frozen, SubjectFault
+from crosscheck.errors import Breakdown, SubjectFault
 from crosscheck.results import CheckResult
 from crosscheck.stats.repeats import repeats_itself, share_a_stream
 from crosscheck.subject.quantities import joint_quantities, last_digit, length_of
@@ -155,7 +155,7 @@ def _require_sane(context: Context, chains: Sequence[Arrays]) -> None:
         frozen = name in continuous and (all if chains[0][name].ndim > 2 else any)(elements)
         if everything or (frozen and not _rightly_still(context, chains, {name: elements})):
             label = subject.labels({name: chains[0][name]})[elements.argmax()]
-            raise Frozen(
+            raise Breakdown(
                 f"{label} never moves in {length_of(chains[0]):,} draws. Usual causes: every "
                 "proposal is rejected, ties are rejected, or the update is never stored.",
                 label,

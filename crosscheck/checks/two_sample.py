@@ -1,9 +1,11 @@
 """Gandy & Scott's (2020) two-sample test: end states against an independent sample of the model.
 
 Kolmogorov-Smirnov statistics are taken on a fine grid, which keeps memory flat and can only make
-the test conservative.
+the test conservative. Starts from the posterior are their own second sample, and fresh ones must
+confirm the largest difference.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,11 +16,19 @@ from crosscheck.context import Context
 from crosscheck.declaration import StandaloneCheck
 from crosscheck.diagnosis import MOST_NAMED, usual_causes
 from crosscheck.errors import NotApplicable
-from crosscheck.results import CheckResult, Finding
+from crosscheck.results import CheckResult, Finding, worst
+from crosscheck.simulation.confirmation import Suspect, confirm, confirmable_drift
 from crosscheck.simulation.excuses import doubtful_simulation, wrong_simulator
-from crosscheck.simulation.latents import Blocks, find_lead_ins
-from crosscheck.simulation.prior import simulate
-from crosscheck.simulation.test_functions import TestFunctions, kernel_subject, largest_batch, moved
+from crosscheck.simulation.latents import Blocks, lead_ins_for
+from crosscheck.simulation.starts import Starts, find_starts
+from crosscheck.simulation.test_functions import (
+    TestFunctions,
+    functions_for,
+    kernel_subject,
+    largest_batch,
+    moved,
+)
+from crosscheck.stats.ranks import histogram
 from crosscheck.subject.code import seed_global_generators
 from crosscheck.subject.kernel import Constants
 from crosscheck.subject.subject import Subject
@@ -27,29 +37,19 @@ CELLS, STEPS = 256, 5
 
 
 def _run(context: Context) -> CheckResult:
-    subject, settings = kernel_subject(context, "two_sample"), context.settings
-    steps = settings.steps or STEPS
-    lead_ins = context.one("two_sample: private entries", partial(find_lead_ins, subject))
+    starts = find_starts(context)
+    subject, steps = kernel_subject(context, "two_sample"), context.settings.steps or STEPS
+    lead_ins = lead_ins_for(context, subject, starts, "two_sample")
     if (lead_in := lead_ins.sweep) is None:
         raise NotApplicable(lead_ins.obstacle)
-    replicates = lead_ins.affordable(settings.kernel_replicates, lead_in)
+    starts = starts.resized(replicates := lead_ins.affordable(starts.count, lead_in))
     size, blocks = largest_batch(subject), lead_in.steps + tuple(subject.code.blocks) * steps
-    functions = context.one("two_sample", partial(TestFunctions.from_pilot, subject, "two_sample"))
-    tasks = [
-        partial(
-            _cell_excess,
-            subject,
-            functions,
-            blocks,
-            lead_ins.constants,
-            first,
-            min(size, replicates - first),
-        )
-        for first in range(0, replicates, size)
-    ]
+    functions = functions_for(context, subject, starts, "two_sample")
+    cells = partial(_cells, subject, functions, blocks, lead_ins.constants)
+    tasks = [partial(_cell_excess, cells, part) for part in starts.parts(size)]
     excess = np.asarray(sum(context.work.run(f"two_sample: {replicates:,} replicates", tasks)))
     distance, p_values = ks_test(excess, replicates)
-    level = context.alpha / len(p_values)
+    level = starts.level(context.alpha) / len(p_values)
     findings = [
         Finding(
             label,
@@ -61,18 +61,31 @@ def _run(context: Context) -> CheckResult:
         )
         for label, d, p in zip(functions.labels, distance, p_values, strict=False)
     ]
-    failed = sorted((f for f in findings if f.verdict == "fail"), key=lambda f: -(f.estimate or 0))
-    reason = "end states and fresh draws from the model cannot be told apart"
-    if failed:
-        reason = f"{'; '.join(f.reason for f in failed[:MOST_NAMED])}. {usual_causes(['kernel'])}"
+    again = 0
+    if not starts.exact and p_values.min() < level:
+        column = int(distance.argmax())
+        gaps = excess[column].cumsum()
+        cell = int(np.abs(gaps).argmax())
+        suspect = Suspect(partial(_gap, cells, column, cell, np.sign(gaps[cell])), context.alpha)
+        confirm(context, starts, size, [suspect])
+        for finding in findings:
+            finding.verdict = "pass"  # the others were not tested again
+        suspect.amend(findings[column])
+        again = suspect.count
+    verdict = worst(finding.verdict for finding in findings)
+    reason = "end states and draws from the model cannot be told apart"
+    if verdict != "pass":
+        named = sorted(
+            (f for f in findings if f.verdict == verdict), key=lambda f: -(f.estimate or 0)
+        )
+        reason = "; ".join(f.reason for f in named[:MOST_NAMED])
+        reason += f". {usual_causes(['kernel'])}" * (verdict == "fail")
     reach = (scipy.stats.kstwobign.isf(level) + 1.645 / 2) * np.sqrt(2 / replicates)
-    return CheckResult(
-        CHECK.name,
-        "fail" if failed else "pass",
-        reason,
-        f"a difference of {reach:.2g} in any CDF, from {replicates:,} replicates",
-        sweeps=round(replicates * (steps + lead_ins.sweeps(lead_in)) + lead_ins.pilot_sweeps),
-        findings=findings,
+    reach = max(reach, confirmable_drift(starts, context.alpha) / np.sqrt(2))
+    sweeps = (replicates + again) * (steps + lead_ins.sweeps(lead_in)) + lead_ins.pilot_sweeps
+    precision = f"a difference of {reach:.2g} in any CDF, from {replicates:,} replicates"
+    return starts.described(
+        CheckResult(CHECK.name, verdict, reason, precision, sweeps=round(sweeps), findings=findings)
     )
 
 
@@ -82,35 +95,37 @@ def ks_test(excess: np.ndarray, replicates: int) -> tuple[np.ndarray, np.ndarray
     return distance, scipy.stats.kstwobign.sf(distance * np.sqrt(replicates / 2))
 
 
-def _cell_excess(
-    subject: Subject,
-    functions: TestFunctions,
-    blocks: Blocks,
-    constants: Constants,
-    first: int,
-    count: int,
+def _cells(
+    subject: Subject, functions: TestFunctions, blocks: Blocks, constants: Constants, starts: Starts
 ) -> np.ndarray:
-    """(quantity, cell): the end states' counts less the independent sample's."""
-    rng = subject.rng("two_sample", first)
+    """(sample, start, quantity): the cells of the end states, and of a second draw of starts."""
+    rng = subject.rng("two_sample", starts.first)
     seed_global_generators(rng)
-    params, data = simulate(subject, count, rng)
-    ends = moved(subject, blocks, params, data, rng, constants)
-    counts = []
-    for sample in (
-        functions(subject, ends, data),
-        functions(subject, *simulate(subject, count, rng)),
-    ):
-        values = sample[:, : sample.shape[1] // 2]  # a CDF already speaks for the squares
-        cells = np.minimum((values + 1) * CELLS / 2, CELLS - 1).astype(int)
-        cells += CELLS * np.arange(values.shape[1])
-        counts.append(np.bincount(cells.ravel(), minlength=CELLS * values.shape[1]))
-    return (counts[0] - counts[1]).reshape(-1, CELLS)
+    params, data = starts.draw(subject, rng)
+    ends = functions(subject, moved(subject, blocks, params, data, rng, constants), data)
+    values = np.array([ends, functions(subject, *starts.draw(subject, rng))])
+    values = values[..., : ends.shape[1] // 2]  # a CDF already speaks for the squares
+    return np.minimum((values + 1) * CELLS / 2, CELLS - 1).astype(int)
+
+
+def _cell_excess(cells: Callable[[Starts], np.ndarray], starts: Starts) -> np.ndarray:
+    """(quantity, cell): the end states' counts less the second sample's."""
+    ends, others = cells(starts)
+    return histogram(ends, CELLS) - histogram(others, CELLS)
+
+
+def _gap(
+    cells: Callable[[Starts], np.ndarray], column: int, cell: int, sign: float, starts: Starts
+) -> np.ndarray:
+    """Each start's part in the difference of two CDFs at one cell."""
+    ends, others = (cells(starts)[..., column] <= cell).astype(float)
+    return sign * (ends - others)
 
 
 CHECK = StandaloneCheck(
     "two_sample",
     0.05,
-    (needs.sampler, needs.kernel, needs.prior_draws),
+    (needs.sampler, needs.kernel),
     _run,
     default=False,
     excuses=(doubtful_simulation, wrong_simulator),

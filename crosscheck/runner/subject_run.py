@@ -6,13 +6,22 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Never
 
 from crosscheck import needs
 from crosscheck.cache import cache_folder
 from crosscheck.checks import CHECKS, sanity
 from crosscheck.context import Context
 from crosscheck.declaration import ChainCheck, Check, StandaloneCheck
-from crosscheck.errors import Frozen, NotApplicable, SubjectFault, Unrecoverable, Unsound, WorkLost
+from crosscheck.diagnosis import without_causes
+from crosscheck.errors import (
+    Breakdown,
+    NotApplicable,
+    SubjectFault,
+    Unrecoverable,
+    Unsound,
+    WorkLost,
+)
 from crosscheck.posterior.reference import Reference
 from crosscheck.results import CheckResult, Finding, SubjectResult
 from crosscheck.runner.chain_checks import run_chain_checks
@@ -22,13 +31,12 @@ from crosscheck.runner.reproducibility import hold_workers_to_original
 from crosscheck.runner.speculation import Speculation
 from crosscheck.runner.work import Scheduler, SubjectWork
 from crosscheck.simulation.fits import Fits
+from crosscheck.simulation.starts import warm_starts
 from crosscheck.subject.cases import save_case
 from crosscheck.subject.code import Case
 from crosscheck.subject.preflight import preflight
-from crosscheck.subject.quantities import typed
 from crosscheck.subject.subject import Subject
 
-WARM_STARTS = 256
 GATE = sanity.CHECK  # fails for any fault met on the observed data, and then no other check runs
 
 
@@ -87,12 +95,15 @@ class SubjectRun:
 
     def _run_checks(self) -> None:
         with self._guarded(GATE):
-            self._prepare()
-            if GATE in self.plan.checks:
-                self._add(self._gate())
+            hold_workers_to_original(self.plan, self.work)
+            try:
+                self._open()
+            except Breakdown as fault:
+                self._open_warm(fault)
+        halted = any(result.verdict == "inconclusive" for result in self._results.values())
         of_chains = [check for check in self.plan.checks if isinstance(check, ChainCheck)]
         for check in self.plan.checks:
-            if check.name not in self._results and GATE.name not in self._failed:
+            if check.name not in self._results and not (halted or GATE.name in self._failed):
                 self._announce_failure()
                 self._start_early()
                 if isinstance(check, StandaloneCheck):
@@ -115,9 +126,9 @@ class SubjectRun:
             self.work.scheduler.say(f"{self.result.name} fails ({failed}); the other checks go on")
 
     def _start_early(self) -> None:
-        """Gives idle workers the checks that need nothing from the fit of the observed data."""
+        """Gives later checks to idle workers. One that asks for the fit waits for its turn."""
         for turn, check in enumerate(self.plan.checks if self.work.has_spare_workers else (), 1):
-            if not isinstance(check, StandaloneCheck) or needs.posterior_draws in check.needs:
+            if not isinstance(check, StandaloneCheck):
                 continue
             if check.name not in self._results and check not in self._early:
                 run = partial(self._run_one, check, bool(self._failed))
@@ -125,10 +136,11 @@ class SubjectRun:
 
     def _take_turn(self, check: StandaloneCheck) -> None:
         suspected = bool(self._failed)
+        result = None
         if check in self._early:
-            result = self._early[check].result()
-        else:
-            result = self._run_one(check, suspected, self.work)
+            with contextlib.suppress(_TooEarly):
+                result = self._early[check].result()
+        result = result or self._run_one(check, suspected, self.work)
         for excuse in check.excuses:
             if result.verdict == "fail" and (
                 doubt := excuse(result, self._context_for(check, suspected, self.work))
@@ -142,14 +154,16 @@ class SubjectRun:
     def _context_for(self, check: Check, suspected: bool, work: SubjectWork) -> Context:
         save = partial(self._saved, check)
         context = replace(self.context, work=work, save_case=save, suspected=suspected)
+        if work is not self.work:
+            context = replace(context, fitted=_too_early)
         if needs.every_free_variable not in check.needs:  # it sees what the subject gives
             context = replace(context, subject=context.subject.recovering(None))
-        if self.plan.calibration is None or needs.prior_draws not in check.needs:
+        if self.plan.calibration is None or not _simulates(check):
             return context
         # Checks that start together each do this: it is short, and none waits for another.
         if self._calibration is None:
             self._calibration = _first_call(self.plan.calibration, context)[0].recovering(None)
-        return replace(context, subject=self._calibration)
+        return replace(context, subject=self._calibration, calibrating=True)
 
     def _judge_chains(self, checks: list[ChainCheck]) -> None:
         subject = self._coverage.within_reference(self.context.subject)
@@ -188,14 +202,19 @@ class SubjectRun:
         except SubjectFault as fault:
             reason = fault.reason + self._saved(check, fault.case)
             findings = [Finding(fault.quantity, "fail", fault.reason)] if fault.quantity else []
-            self._add(CheckResult(check.name, "fail", reason, findings=findings))
+            result = CheckResult(check.name, "fail", reason, findings=findings)
+            # On simulated data there is no posterior from which to start its chains.
+            cold = needs.prior_draws in check.needs and self.context.subject.starts is not None
+            if cold and isinstance(fault, Breakdown):
+                result.withhold(f"from our own start, {reason}. Give it a better one in `init`")
+            self._add(result)
         finally:
             self.work.abandon()
 
     def _saved(self, check: Check, case: object) -> str:
         if not isinstance(case, Case):
             return ""
-        case.calibration = needs.prior_draws in check.needs and bool(self.plan.calibration)
+        case.calibration = _simulates(check) and bool(self.plan.calibration)
         subject = self.plan.subjects[-1 if case.calibration else 0]
         path = save_case(case, subject.name, self.plan.locator, subject.pickled_code)
         self.cases.append(str(path))
@@ -209,46 +228,61 @@ class SubjectRun:
 
     def _prepare(self) -> None:
         plan = self.plan
-        hold_workers_to_original(plan, self.work)
         if plan.given.draws is not None:
             self._coverage.begin(plan.subject, plan.given.draws.notes)
             return
-        subject, hints, first_draws = _first_call(plan.subject, self.context)
+        subject, hints, first_draws = _first_call(self.context.subject, self.context)
         self.context = replace(self.context, subject=subject)
         if subject.picklable:  # what the code does, too: its files miss a closure's values
             digest = hashlib.blake2b(plan.fingerprint.encode() + first_draws, digest_size=16)
             self.result.fingerprint = digest.hexdigest()
         self._coverage.begin(subject, hints)
 
-    def _gate(self) -> CheckResult:
-        try:
-            return self._run_one(GATE, False, self.work)
-        except Frozen:
-            is_kernel = self.plan.given.draws is None and self.context.subject.code.sampler is None
-            if not (is_kernel and self._start_warm()):
-                raise
-        return self._run_one(GATE, False, self.work)
+    def _open(self) -> None:
+        self._prepare()
+        if GATE in self.plan.checks:
+            self._add(self._run_one(GATE, False, self.work))
 
-    def _start_warm(self) -> bool:
-        """The cold start was our choice, and a right kernel can stick far out in a tail."""
-        subject, given = self.context.subject, self.plan.given.reference
-        if given is not None and given.keys() >= set(subject.target.free):
-            starts = {
-                name: given[name][0, :: -(-given[name].shape[1] // WARM_STARTS)]
-                for name in subject.target.free
-            }
-        else:
-            try:
-                starts = self._fitted().independent_draws(WARM_STARTS, "starts")
-            except Unsound:
-                return False
-        subject = replace(subject, starts=typed(subject, starts))
-        self.context = replace(self.context, subject=subject)
-        return True
+    def _open_warm(self, fault: Breakdown) -> None:
+        """A kernel's cold start was our choice, and under a vague prior may lie far out."""
+        if self.plan.given.draws is not None or self.plan.subject.code.sampler is not None:
+            raise fault
+        self.work.abandon()
+        cold = without_causes(fault.reason)
+        try:
+            starts = warm_starts(self.context)
+        except Unsound as trouble:
+            reason = (
+                f"from our own start, {cold}. A right kernel might do so too, and there is no "
+                f"better start ({trouble.reason}). Give it one in `init`"
+            )
+            self._add(
+                CheckResult(GATE.name, "inconclusive", reason + self._saved(GATE, fault.case))
+            )
+            return
+        self.context = replace(self.context, subject=replace(self.plan.subject, starts=starts))
+        self._open()
+        if GATE.name in self._results:
+            self._results[
+                GATE.name
+            ].reason += f". Its chains start from the posterior, since from our own start {cold}"
 
     def _fitted(self) -> Reference:
         self._reference = self._reference or Reference(self.context)
         return self._reference
+
+
+class _TooEarly(Exception):
+    """The checks before this one may yet tune the fit, or find it unsound."""
+
+
+def _too_early() -> Never:
+    raise _TooEarly
+
+
+def _simulates(check: Check) -> bool:
+    """Whether it draws from the prior where it can, and so runs on the Problem's `calibration`."""
+    return needs.prior_draws in check.needs or needs.kernel in check.needs
 
 
 def _first_call(subject: Subject, context: Context) -> tuple[Subject, list[str], bytes]:

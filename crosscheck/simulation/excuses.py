@@ -23,14 +23,14 @@ def doubtful_simulation(failure: CheckResult, context: Context) -> str:
     """The model may not be what the sampler takes it for on other data."""
     subject = context.subject
     doubt = subject.target.doubt_about_simulation
-    if doubt and subject.code.simulator is None and not context.suspected:
+    if doubt and subject.code.simulator is None and _on_simulated_data_alone(failure, context):
         return f"on simulated data, {without_causes(failure.reason)}. That is no fault if {doubt}"
     return ""
 
 
 def wrong_simulator(failure: CheckResult, context: Context) -> str:
     """A right kernel changes the law of starts that do not follow the density."""
-    if context.suspected:
+    if not _on_simulated_data_alone(failure, context):
         return ""
     sweeps = failure.details.get("sweeps_to_fail") or failure.sweeps
     points = POINTS_A_SWEEP * min(max(sweeps, 1_000), context.settings.kernel_replicates)
@@ -41,3 +41,7 @@ def wrong_simulator(failure: CheckResult, context: Context) -> str:
             "too: mend one of the two"
         )
     return ""
+
+
+def _on_simulated_data_alone(failure: CheckResult, context: Context) -> bool:
+    return not context.suspected and failure.details.get("starts") != "posterior"

@@ -1,6 +1,6 @@
 """Finds the steps that must lead in to a test, so that it does not judge `init`.
 
-A test starts from (theta, y) drawn from the model. A latent entry that the model lacks must then
+A test starts from (theta, y) that follow the model. A latent entry that the model lacks must then
 follow its conditional law, which only the kernel knows. So the test first runs blocks that draw it.
 They suffice once the result has forgotten `init`: runs from two private starts coalesce under
 common random numbers (Propp & Wilson 1996) or, where moves can be rejected, independent runs cross
@@ -9,11 +9,14 @@ in every element (a coupling time, as in Johnson 1996).
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from crosscheck.context import Context
 from crosscheck.names import listing
-from crosscheck.simulation.private import FAILURES, Pair, Survey
+from crosscheck.simulation.private import FAILURES, PAIRS, Pair, Survey
+from crosscheck.simulation.starts import Starts
 from crosscheck.subject.kernel import NO_CONSTANTS, Constants
 from crosscheck.subject.states import State, copy_state, numbers_in
 from crosscheck.subject.subject import Subject
@@ -55,9 +58,14 @@ class LeadIns:
         return min(replicates, max(LEAST_REPLICATES, round(share * replicates)))
 
 
-def find_lead_ins(subject: Subject) -> LeadIns:
-    """From short pilot chains of the kernel on simulated data."""
-    survey, blocks = Survey.of(subject), tuple(subject.code.blocks)
+def lead_ins_for(context: Context, subject: Subject, starts: Starts, check: str) -> LeadIns:
+    """From short pilot chains of the kernel, from starts like these."""
+    task = partial(_find_lead_ins, subject, starts.resized(PAIRS))
+    return context.one(f"{check}: private entries", task)
+
+
+def _find_lead_ins(subject: Subject, starts: Starts) -> LeadIns:
+    survey, blocks = Survey.of(subject, starts), tuple(subject.code.blocks)
     search = _Search(survey, blocks)
     sweep, burn_in, drawing = LeadIn(), False, survey.drawing
     alone: dict[str, LeadIn | None] = dict.fromkeys(blocks, sweep)

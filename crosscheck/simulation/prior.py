@@ -157,6 +157,8 @@ def _from_prior(subject: Subject, points: int, rng: np.random.Generator) -> Arra
 
 
 def _overflows(observed: Arrays) -> np.ndarray:
+    if not observed:
+        return np.zeros(1, bool)
     rows = length_of(observed)
     limits = {n: LARGEST_COUNT if x.dtype.kind in "iu" else 1e150 for n, x in observed.items()}
     within = {n: (x >= -limits[n]) & (x <= limits[n]) for n, x in observed.items()}
@@ -182,6 +184,6 @@ def _users_simulation(
     for name in subject.shared:
         if not target.is_determined(name, params):
             raise InputError(f"the simulator's params lack {name!r}")
-    if not data:
+    if target.data and not data:
         raise InputError(f"the simulator's data must hold some of {', '.join(target.data)}")
     return params, data

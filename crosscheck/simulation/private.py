@@ -17,7 +17,7 @@ import numpy as np
 
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError
-from crosscheck.simulation.prior import simulate
+from crosscheck.simulation.starts import Starts
 from crosscheck.subject.code import own_copy, seed_global_generators
 from crosscheck.subject.kernel import (
     NO_CONSTANTS,
@@ -74,8 +74,9 @@ class Survey:
     calls: int = 0
 
     @classmethod
-    def of(cls, subject: Subject) -> Survey:
-        params, data = simulate(subject, PAIRS, subject.rng("private entries"))
+    def of(cls, subject: Subject, starts: Starts) -> Survey:
+        """From `PAIRS` starts."""
+        params, data = starts.draw(subject, subject.rng("private entries"))
         survey = cls(subject, set(params))
         glance = survey._watch(params, data, GLANCED)
         if glance and all(call.after.keys() <= survey.variables for call in glance):

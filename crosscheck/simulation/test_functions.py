@@ -1,4 +1,4 @@
-"""What the tests of a kernel share: starts drawn from the model, and bounded quantities."""
+"""What the tests of a kernel share: bounded quantities, and steps from a batch of starts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from crosscheck.context import Context
 from crosscheck.draws import Arrays
 from crosscheck.labels import Label, score_of, square_of
 from crosscheck.pickling import Pickled
-from crosscheck.simulation.prior import simulate
+from crosscheck.simulation.starts import Starts
 from crosscheck.stats.tally import LARGEST, Grid
 from crosscheck.subject import quantities
 from crosscheck.subject.kernel import NO_CONSTANTS, Constants, advance, with_deterministics
@@ -25,15 +25,14 @@ BOUND_SCALE = 1.5  # pilot sds at which tanh starts to flatten
 
 @dataclass(frozen=True)
 class TestFunctions:
-    """Functions of (parameters, data) into [-1, 1], scaled on a pilot that is not used again."""
+    """Functions of (parameters, data) into [-1, 1], scaled on starts that decide nothing."""
 
     labels: list[Label]
     grid: Grid
 
     @classmethod
-    def from_pilot(cls, subject: Subject, check: str) -> TestFunctions:
-        points = min(PILOT_POINTS, max(200, largest_batch(subject)))
-        params, data = simulate(subject, points, subject.rng(check, "pilot"))
+    def from_pilot(cls, subject: Subject, starts: Starts, check: str) -> TestFunctions:
+        params, data = starts.draw(subject, subject.rng(check, "pilot"))
         labels, values = _raw(subject, params, data)
         return cls(labels + list(map(square_of, labels)), Grid.from_pilot(values))
 
@@ -47,6 +46,12 @@ class TestFunctions:
         squares *= 2
         squares -= 1
         return both
+
+
+def functions_for(context: Context, subject: Subject, starts: Starts, check: str) -> TestFunctions:
+    """Scaled on starts like these."""
+    pilot = starts.resized(min(PILOT_POINTS, max(200, largest_batch(subject))))
+    return context.one(check, partial(TestFunctions.from_pilot, subject, pilot, check))
 
 
 def kernel_subject(context: Context, check: str) -> Subject:

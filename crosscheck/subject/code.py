@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from crosscheck.draws import Arrays
-from crosscheck.errors import InputError, SubjectFault
+from crosscheck.errors import Breakdown, InputError, SubjectFault
 from crosscheck.problem import Batched, Problem, Quantity, Sampler, Step
 
 WHOLE_SWEEP = "step"  # the one block of a kernel given as a single function
@@ -174,4 +174,5 @@ def fault_from(error: BaseException, role: str, case: Case) -> SubjectFault:
     reason = f"{role} raised {type(error).__name__}: {message} (at {place})"
     if isinstance(error, KeyError):
         reason += f". `data` has the keys {', '.join(map(repr, case.data))}"
-    return SubjectFault(reason, case=case)
+    numerical = isinstance(error, ArithmeticError | ValueError | AssertionError | RuntimeWarning)
+    return (Breakdown if numerical else SubjectFault)(reason, case=case)

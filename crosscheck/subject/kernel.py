@@ -220,7 +220,9 @@ def advance(
             values[index] = np.asarray(state[name]).reshape(values[index].shape)
     for name, values in ends.items():
         if not np.isfinite(values[np.isfinite(starts[name])]).all():
-            raise SubjectFault(f"the kernel made {name} NaN or infinite on simulated data", name)
+            raise SubjectFault(
+                f"the kernel made {name} NaN or infinite in a test of its steps", name
+            )
     return ends
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from crosscheck.draws import Arrays
-from crosscheck.errors import InputError, SubjectFault
+from crosscheck.errors import Breakdown, InputError, SubjectFault
 from crosscheck.names import did_you_mean, listing, suggestions
 from crosscheck.subject.code import own_copy
-from crosscheck.subject.kernel import cold_start, run_chain
+from crosscheck.subject.kernel import run_chain
 from crosscheck.subject.kernel_pilot import KernelRun, frozen_variables
 from crosscheck.subject.misspelling import misspellings, refuse_misspelt
 from crosscheck.subject.quantities import user_quantities
@@ -123,10 +123,12 @@ def _require_whole_steps(subject: Subject, start: Arrays) -> None:
 def _pilot_kernel(subject: Subject, given: Arrays, wanted: Sequence[str] | None) -> dict[str, Any]:
     """The variables that the kernel moves, or should, as one draw; and its private entries."""
     target = subject.target
-    start = cold_start(target, given, np.random.default_rng(1))
+    start = subject.start(target.data, np.random.default_rng(1))
     _require_whole_steps(subject, start)
     run = KernelRun(subject, start).run(given)
     ends = {n: _shaped(n, [run.state.get(n, x)], 1, subject) for n, x in start.items()}
+    for name in (name for name in ends if name in run.moved and not np.isfinite(ends[name]).all()):
+        raise Breakdown(f"{name} is NaN or infinite after {run.sweeps} sweeps", name)
     free = {name: ends[name] for name in target.free}
     # A kernel may work on a Deterministic, an sd say, and leave the variance behind it stale.
     leading = [

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crosscheck.draws import Arrays, element_labels
-from crosscheck.errors import InputError, SubjectFault
+from crosscheck.errors import Breakdown, InputError, SubjectFault
 from crosscheck.labels import Label, as_label
 from crosscheck.pickling import Pickled
 from crosscheck.seeds import stream
@@ -38,7 +38,9 @@ class Subject:
     shared: tuple[str, ...] = ()  # the variables that the subject gives, then the recovered ones
     judged: tuple[str, ...] = ()  # those that are compared: shared ones, or what follows from them
     implied: tuple[str, ...] = ()  # other Deterministics: tested, but a pass need not resolve them
-    starts: Arrays | None = None  # for a kernel that cannot leave a cold start on the model's data
+    starts: Arrays | None = (
+        None  # for a kernel that breaks down from a cold start on the model's data
+    )
     digits: tuple[tuple[str, Digits], ...] = ()  # of the variables that either side has rounded
     recovery: Recovery | None = None  # of the free variables that it does not give
 
@@ -138,10 +140,11 @@ class Subject:
     def with_start(self, case: Case) -> Case:
         """The call of a chain, with the state from which a kernel starts it."""
         if self.code.sampler is None:
-            case.state = self._start(case.data, stream(case.entropy, "start"))
+            case.state = self.start(case.data, stream(case.entropy, "start"))
         return case
 
-    def _start(self, data: Arrays, rng: np.random.Generator) -> Arrays:
+    def start(self, data: Arrays, rng: np.random.Generator) -> Arrays:
+        """Of a kernel's chain."""
         if self.starts is None or data is not self.target.data:
             return cold_start(self.target, data, rng)
         starts = with_deterministics(self.target, self.starts)
@@ -183,7 +186,7 @@ class Subject:
                 label = self.labels({name: values})[bad.any(axis=0).argmax()]
                 count = bad.any(axis=1).sum()
                 reason = f"{label} is NaN or infinite in {count:,} of {len(values):,} draws"
-                raise SubjectFault(reason, label, case)
+                raise Breakdown(reason, label, case)
 
 
 def _mean(rate: Any) -> float:

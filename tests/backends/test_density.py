@@ -287,7 +287,14 @@ def test_a_simulator_that_ignores_its_rng_repeats():
     model = cc.Density(normal, {"x": 0.0}, simulator=lambda rng: ({"x": np.random.normal()}, {}))
     draws = [as_target(model).simulate_prior(3, np.random.default_rng(s))["x"] for s in (0, 0, 1)]
     assert draws[0].tolist() == draws[1].tolist() != draws[2].tolist()
-    assert as_target(model).obstacle_to_simulation == "the simulator gives no data"
+
+
+@pytest.mark.parametrize(
+    ("data", "obstacle"), [({}, ""), ({"y": 1.0}, "the simulator gives no data")]
+)
+def test_only_a_target_without_data_needs_none_from_its_simulator(data, obstacle):
+    model = cc.Density(normal, {"x": 0.0}, data, simulator=lambda rng: ({"x": rng.normal()}, {}))
+    assert as_target(model).obstacle_to_simulation == obstacle
 
 
 @pytest.mark.parametrize(("weight", "verdict"), [(1, "pass"), (2, "fail")])

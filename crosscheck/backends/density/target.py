@@ -72,7 +72,8 @@ class DensityTarget(Target):
         if self._simulator is not None:
             simulated = self._first_simulation(rng)
             self.observed = {name: x for name, x in self.data.items() if name in simulated}
-            self.obstacle_to_simulation = "" if self.observed else "the simulator gives no data"
+            forgotten = bool(self.data) and not self.observed
+            self.obstacle_to_simulation = "the simulator gives no data" * forgotten
             self.has_own_simulator = True
         # What a function reads beside its arguments shows only in its results.
         results = {"density": self.log_density(near), "lower": space.lower, "upper": space.upper}

@@ -42,8 +42,6 @@ class Obstacles:
                 return f"the value that {name!r} observes depends on the parameters"
             if name not in self.constraints:
                 return f"simulation would ignore the factor {name!r}"
-        if not self._observed:
-            return "the model has no observed variable"
         for name in self._survey.names("free"):
             site = self._sites[name]
             if site.has(dist.ImproperUniform) or self._is_masked(name):

@@ -19,8 +19,6 @@ def obstacle_in_prior(graphs: ModelGraphs) -> str:
     for potential in model.potentials:
         if not is_constraint(potential, model):
             return f"simulation would ignore the Potential {potential.name!r}"
-    if not graphs.observed:
-        return "the model has no observed variable"
     for rv in model.free_RVs:
         if getattr(rv.owner.op, "name", "") in ("flat", "half_flat"):
             return f"the prior of {rv.name!r} is improper"
