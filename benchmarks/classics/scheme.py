@@ -7,6 +7,7 @@ numba indexes by the same names at no cost, so a block must write an array as ``
 
 import hashlib
 import inspect
+import sys
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -59,8 +60,7 @@ class Scheme:
     def _compiled(self) -> Callable[..., None]:
         # numba's cache would not notice an edit to a block, so the name holds the source's digest.
         blocks = self.blocks + self.tuning
-        files = {Path(block.__code__.co_filename) for block in blocks}
-        files.add(Path(__file__).with_name("variates.py"))
+        files = _sources({block.__module__ for block in blocks})
         source = b"".join(file.read_bytes() for file in sorted(files))
         names = " ".join(f"{block.__module__}.{block.__name__}" for block in blocks)
         name = "chain_" + hashlib.sha256(source + names.encode()).hexdigest()[:16]
@@ -69,6 +69,16 @@ class Scheme:
             link = _then_faulty if _has_fault(block) else _then
             sweep = jitable(_bound(link, f"{name}_{index}", _sweep=sweep, _block=block))
         return numba.njit(cache=True, error_model="numpy")(_bound(_chain, name, _sweep=sweep))
+
+
+def _sources(modules: set[str]) -> set[Path]:
+    """The files of these modules, and of those here from which they import."""
+    for module in list(modules):
+        for value in vars(sys.modules[module]).values():
+            origin = value if inspect.ismodule(value) else inspect.getmodule(value)
+            if origin and origin.__package__ == __package__:
+                modules = modules | {origin.__name__}
+    return {Path(inspect.getfile(sys.modules[module])) for module in modules}
 
 
 def _has_fault(block: Block) -> bool:

@@ -50,15 +50,20 @@ def long_run(classic: Classic, faulty: bool, draws: int) -> Arrays:
     return {name: np.array([chain[name] for chain in chains]) for name in chains[0]}
 
 
+def normal_scores(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Ties share their middle rank."""
+    knots = np.quantile(reference, np.linspace(0, 1, 2_001)[1:-1])
+    ranks = np.searchsorted(knots, values, "left") + np.searchsorted(knots, values, "right")
+    return ndtri((ranks + 1) / (2 * len(knots) + 2))
+
+
 def differences(name: str, right: np.ndarray, wrong: np.ndarray) -> Iterator[Size]:
     """Of the mean and the sd, with standard errors from the spread between chains."""
     if right.std() == 0:
         return
     discrete = (right == right.round()).all()
     if not discrete and np.mean((right - right.mean()) ** 4) > MOST_KURTOSIS * right.var() ** 2:
-        levels = (np.arange(2_000) + 0.5) / 2_000
-        knots = np.quantile(right, levels)
-        right, wrong = (np.interp(x, knots, ndtri(levels)) for x in (right, wrong))
+        right, wrong = normal_scores(right, right), normal_scores(wrong, right)
         name = f"{name}, scores"
     sd = right.std()
     error = np.sqrt((right.mean(1).var(ddof=1) + wrong.mean(1).var(ddof=1)) / CHAINS)
@@ -85,7 +90,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("names", nargs="*", metavar="NAME", choices=list(CLASSICS))
-    parser.add_argument("--draws", type=int, default=1_000_000, help="of each sampler")
+    parser.add_argument("--draws", type=int, default=400_000, help="of each sampler")
     args = parser.parse_args()
     for name in args.names or CLASSICS:
         classic = CLASSICS[name]
