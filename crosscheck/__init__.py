@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from crosscheck.draws import Draws
     from crosscheck.errors import InputError
     from crosscheck.files import read_draws, write_draws
-    from crosscheck.problem import Batched, Exact, Problem
+    from crosscheck.problem import Batched, Exact, Problem, label_free
     from crosscheck.reporting.report import Report
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "check_sampler",
     "compare",
     "from_numpyro",
+    "label_free",
     "read_draws",
     "replay",
     "write_draws",
@@ -55,6 +56,7 @@ _MODULES = {
     "Report": "reporting.report",
     "builtin": "catalog",
     "from_numpyro": "backends.numpyro.model",
+    "label_free": "problem",
     "read_draws": "files",
     "write_draws": "files",
 }

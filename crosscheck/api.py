@@ -20,7 +20,7 @@ from crosscheck.subject.cases import load_case, run_case
 from crosscheck.subject.code import WHOLE_SWEEP, Code, global_generators_kept, named_quantities
 
 _PLACEMENT = ("jobs", "executor", "timeout")
-_KNOWN = ("reference", "quantities", "exact", "published")
+_KNOWN = ("reference", "quantities", "components", "exact", "published")
 _OF_A_PROBLEM = (*_KNOWN[1:], "calibration", "simulator", "augment", "name", "description")
 _OF_A_KERNEL = ("init", "reversible", "standalone")
 
@@ -54,7 +54,8 @@ def check_draws(draws: Any, model: Any, **options: Any) -> Report:
 
 def compare(a: Any, b: Any, **options: Any) -> Report:
     """Checks that two sets of draws come from one distribution. Differences are a minus b."""
-    known, name = _take(options, "quantities"), options.pop("name", None) or _name(a, "a")
+    known = _take(options, "quantities", "components")
+    name = options.pop("name", None) or _name(a, "a")
     options.setdefault("checks", ["sanity", "convergence", "agreement"])
     options.setdefault("jobs", 1)  # nothing here is worth a worker's start
 

@@ -26,7 +26,8 @@ def every_free_variable(context: Context) -> str:
 def gradient(context: Context) -> str:
     """In at least one judged variable."""
     found = context.one("gradient", partial(_has_gradient, context.subject))
-    return "" if found else "no judged variable has a gradient"
+    unlabelled = " without a label" if context.subject.components else ""
+    return "" if found else f"no judged variable{unlabelled} has a gradient"
 
 
 def exact_values(context: Context) -> str:
@@ -84,4 +85,4 @@ def posterior_draws(context: Context) -> str:
 
 
 def _has_gradient(subject: Subject) -> bool:
-    return any(name in subject.covered for name in subject.target.differentiable)
+    return any(name in subject.scored for name in subject.target.differentiable)

@@ -8,6 +8,7 @@ import numpy as np
 
 from crosscheck.backends import as_target
 from crosscheck.draws import Arrays
+from crosscheck.errors import InputError
 
 Sampler = Callable[[Arrays, int, np.random.Generator], Mapping[str, Any]]
 Step = Callable[[dict[str, Any], Arrays, np.random.Generator], Mapping[str, Any]]
@@ -40,6 +41,32 @@ class Batched:
         return {**state, **{name: value[0] for name, value in moved.items()}}
 
 
+@dataclass(frozen=True)
+class Components:
+    """The variables whose first axis runs over a mixture's components. See `label_free`."""
+
+    names: tuple[str, ...]
+    transitions: tuple[str, ...] = ()  # whose second axis does too
+
+    @property
+    def axes(self) -> dict[str, int]:
+        """For each variable, how many of its leading axes do."""
+        return dict.fromkeys(self.names, 1) | dict.fromkeys(self.transitions, 2)
+
+
+def label_free(*names: str, transitions: str | Sequence[str] = ()) -> dict[str, Any]:
+    """Options that judge these variables with their components in the order of the first.
+
+    As in ``check_sampler(sampler, model, **label_free("mu", "w"))``. `transitions` names matrices
+    with a row and a column for each component.
+    """
+    squares = (transitions,) if isinstance(transitions, str) else tuple(transitions)
+    every = (*names, *squares)
+    if not names or not all(isinstance(n, str) for n in every) or len(set(every)) < len(every):
+        raise InputError('label_free takes names, each once, as in label_free("mu", "w")')
+    return {"components": Components(names, squares)}
+
+
 @dataclass(eq=False)
 class Problem:
     """A subject bundled for `check` and ``crosscheck run``. See docs/library.md."""
@@ -55,6 +82,7 @@ class Problem:
     exact: Mapping[str, Any] | Callable[[Arrays], Mapping[str, Any]] | None = None
     published: Any = None
     quantities: Mapping[str, Quantity] | Sequence[Quantity] | None = None
+    components: Components | None = None  # from `label_free`
     simulator: Callable[[np.random.Generator], tuple[Mapping[str, Any], Arrays]] | None = None
     augment: Callable[[Arrays, Arrays], Arrays] | None = None
     name: str = ""

@@ -26,14 +26,29 @@ def add_parser(subparsers: Any) -> None:
         help="a model, a function that returns one, a Problem or a built-in problem",
     )
     parser.add_argument("--reference", metavar="FILE", help="draws to use in place of PyMC's fit")
-    add_check_options(parser)
+    _add_options(parser)
     parser.set_defaults(handler=run_draws)
 
     parser = subparsers.add_parser("compare", help="check that two sets of draws agree")
     parser.add_argument("a", metavar="A", help=FILES)
     parser.add_argument("b", metavar="B", help=FILES)
-    add_check_options(parser)
+    _add_options(parser)
     parser.set_defaults(handler=run_compare)
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--label-free",
+        metavar="NAME,...",
+        help="a mixture's variables, to judge with their components in the order of the first",
+    )
+    add_check_options(parser)
+
+
+def _label_free(args: argparse.Namespace) -> dict[str, Any]:
+    from crosscheck import label_free
+
+    return label_free(*map(str.strip, args.label_free.split(","))) if args.label_free else {}
 
 
 def run_draws(args: argparse.Namespace) -> int:
@@ -44,7 +59,8 @@ def run_draws(args: argparse.Namespace) -> int:
     find_files(args.files)
     options = check_options(args, "jobs", "reference")
     problem = _load_problem(args.model)
-    options |= {name: getattr(problem, name) for name in ("quantities", "exact", "published")}
+    known = ("quantities", "components", "exact", "published")
+    options |= {name: getattr(problem, name) for name in known} | _label_free(args)
     # The files are read with the model in hand, whose variables settle what a column is.
     name = Path(args.files[0]).name
     report = crosscheck.check_draws(args.files, problem.model, name=name, **options)
@@ -56,7 +72,7 @@ def run_compare(args: argparse.Namespace) -> int:
     import crosscheck
 
     _check_arguments(args)
-    report = crosscheck.compare(args.a, args.b, **check_options(args, "jobs"))
+    report = crosscheck.compare(args.a, args.b, **check_options(args, "jobs"), **_label_free(args))
     return _deliver(report, args, ["compare", args.a, args.b])
 
 
@@ -93,5 +109,6 @@ def _deliver(report: Report, args: argparse.Namespace, words: list[str]) -> int:
     from crosscheck.cli import output
     from crosscheck.cli.options import command_line
 
+    words += ["--label-free", args.label_free] if args.label_free else []
     report.run.command = shlex.join(["crosscheck", *words, *command_line(check_options(args))])
     return output.deliver(report, output.output_folder(args.out))

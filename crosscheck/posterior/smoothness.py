@@ -21,7 +21,7 @@ def is_smooth(subject: Subject, points: Arrays, columns: Sequence[int]) -> bool:
     """
     target = subject.target
     free = target.unconstrain(points)
-    names = [name for name in target.differentiable if name in subject.covered]
+    names = [name for name in target.differentiable if name in subject.scored]
     elements = [(name, index) for name in names for index in np.ndindex(free[name].shape[1:])]
     for name, index in (elements[column] for column in columns):
         at = (slice(None), *index)

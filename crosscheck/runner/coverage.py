@@ -27,6 +27,8 @@ class Coverage:
         ):
             if name not in subject.shared and name not in subject.judged:
                 self.unjudged[name] = "only one side gives it"
+            elif name not in subject.covered and self.plan.settings.variables is None:
+                self.unjudged[name] = "it depends on the components' labels"
             elif name not in subject.covered:
                 self.unjudged[name] = "`variables` leaves it out"
 
@@ -45,7 +47,9 @@ class Coverage:
         shared = tuple(name for name in subject.shared if name in reference)
         judged = tuple(name for name in subject.judged if name in reference)
         lacking = [name for name in subject.judged if name not in judged]
-        if not shared or (lacking and self.plan.settings.variables is not None):
+        named = subject.components.axes if subject.components else {}
+        asked_for = self.plan.settings.variables is not None or named.keys() & lacking
+        if not shared or (lacking and asked_for):
             raise InputError(
                 f"the reference has no draws of {some(lacking or list(subject.shared))}"
             )
@@ -60,6 +64,8 @@ class Coverage:
             check.findings += [Finding("", "skipped", note) for note in self.notes]
             for name, why in self.unjudged.items():
                 check.findings.append(Finding(name, "skipped", f"{why}, so it is not judged"))
+            if components := self.plan.subject.components:
+                check.precision += f"; components in the order of {components.names[0]}"
             if self.unjudged:
                 check.precision += f"; not judged: {some(list(self.unjudged))}"
             if self.notes:

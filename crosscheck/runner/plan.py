@@ -19,7 +19,7 @@ from crosscheck.draws import Arrays, Draws
 from crosscheck.errors import InputError, Unrecoverable
 from crosscheck.options import resolve
 from crosscheck.pickling import Pickled
-from crosscheck.problem import Problem
+from crosscheck.problem import Components, Problem
 from crosscheck.runner.behaviour import Behaviour
 from crosscheck.settings import Settings
 from crosscheck.subject.answers import read_exact, read_published
@@ -29,6 +29,7 @@ from crosscheck.subject.preflight import FIRST_CALL_DRAWS, choose_variables
 from crosscheck.subject.quantities import joint_quantities
 from crosscheck.subject.recovery import Recovery, find_recovery, may_recover
 from crosscheck.subject.subject import Subject
+from crosscheck.subject.symmetry import without_labels
 from crosscheck.target import TASK_LOCK, Target, Variable
 from crosscheck.versions import source_digest
 
@@ -96,13 +97,16 @@ def plan_problem(
         ],
     )
     name = problem.name or _name_of(problem.sampler or problem.kernel)
-    subject = _subject(name, settings, problem, None)
+    subject = _labelled(_subject(name, settings, problem, None), problem.components)
     plan = Plan(subject, settings, description=problem.description, locator=locator)
     declaring = problem
     if problem.calibration is not None:
         if not isinstance(problem.calibration, Problem):
             raise InputError("calibration must be a crosscheck.Problem")
-        plan.calibration = _subject(name, settings, problem.calibration, problem.quantities)
+        plan.calibration = _labelled(
+            _subject(name, settings, problem.calibration, problem.quantities),
+            problem.calibration.components or problem.components,
+        )
         declaring = problem.calibration
     blocks = list(plan.subjects[-1].code.blocks)
     plan.given = Given(
@@ -115,8 +119,8 @@ def plan_problem(
 
 
 def plan_draws(draws: Any, model: Any, options: Mapping[str, Any], name: str, **known: Any) -> Plan:
-    """`known` may hold `reference`, `quantities`, `exact` and `published`. With no model, the
-    reference's variables take the place of its."""
+    """`known` may hold `reference`, `quantities`, `components`, `exact` and `published`. With no
+    model, the reference's variables take the place of its."""
     from crosscheck.files import as_draws, as_pair  # with pandas, which no worker needs
 
     settings, pickled = resolve(options), None
@@ -135,6 +139,7 @@ def plan_draws(draws: Any, model: Any, options: Mapping[str, Any], name: str, **
         given = as_draws(draws, variables)
     code = Pickled.of(Code(quantities=named_quantities(known.get("quantities"))))
     subject = Subject(name, settings.seed, pickled, variables, code)
+    subject = _labelled(subject, known.get("components"))
     aligned = _aligned(given, subject, "the draws")
     plan = Plan(subject, settings, Given(aligned))
     if model is None:
@@ -142,7 +147,9 @@ def plan_draws(draws: Any, model: Any, options: Mapping[str, Any], name: str, **
     if settings.variables is None:
         refuse_misspelt(_slips(given, aligned, subject), name if model is None else "the subject")
     with TASK_LOCK:
-        plan.subject = choose_variables(subject, list(aligned), settings.variables)
+        subject = choose_variables(subject, list(aligned), settings.variables)
+        opening = {name: values[0, :FIRST_CALL_DRAWS] for name, values in aligned.items()}
+        plan.subject = without_labels(subject, opening, settings.variables is not None)
     _add_answers(plan, known.get("reference"), known.get("exact"), known.get("published"))
     if model is not None:
         completed, recovery = _recovered(aligned, plan.subject)
@@ -248,6 +255,12 @@ def _subject(name: str, settings: Settings, problem: Problem, quantities: Any) -
         raise InputError("a Problem needs a sampler or a kernel")
     target = as_target(problem.model)
     return Subject(name, settings.seed, target.pickled(), target.variables, Pickled.of(code))
+
+
+def _labelled(subject: Subject, components: Any) -> Subject:
+    if not isinstance(components, Components | None):
+        raise InputError('components comes from label_free: pass **cc.label_free("mu", "w")')
+    return dataclasses.replace(subject, components=components)
 
 
 def _blocks(option: str, named: Sequence[str] | bool, blocks: list[str]) -> list[str]:

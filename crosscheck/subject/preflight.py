@@ -16,6 +16,7 @@ from crosscheck.subject.misspelling import misspellings, refuse_misspelt
 from crosscheck.subject.quantities import user_quantities
 from crosscheck.subject.recovery import Recovery, find_recovery, may_recover
 from crosscheck.subject.subject import Subject
+from crosscheck.subject.symmetry import without_labels
 
 FIRST_CALL_DRAWS = 257  # a prime, unlikely to be the length of another axis
 MOST_IMPLIED = 200  # elements
@@ -53,7 +54,7 @@ def preflight(
         refuse_misspelt(misspellings(missing, subject.variables, unknown), "the subject")
     count = 1 if subject.code.sampler is None else FIRST_CALL_DRAWS
     draws = {name: _shaped(name, returned[name], count, subject) for name in shared}
-    subject = choose_variables(subject, shared, wanted)
+    subject = without_labels(choose_variables(subject, shared, wanted), draws, wanted is not None)
     if all(np.isfinite(values).all() for values in draws.values()):
         user_quantities(subject, {name: values[:1] for name, values in draws.items()})
     if subject.code.sampler is not None:  # it may read what another program printed
@@ -91,7 +92,7 @@ def choose_variables(
         if follows and not subject.target.is_determined(name, shared):
             raise InputError(f"variables names {name!r}, which the subject does not give")
     judged = tuple(shared if wanted is None else (n for n in subject.variables if n in wanted))
-    if not judged and not subject.code.quantities:
+    if not (judged or subject.code.quantities or subject.components):
         raise InputError(
             "there is nothing to judge: variables is empty and there are no quantities"
         )

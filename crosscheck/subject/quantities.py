@@ -9,6 +9,7 @@ from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, SubjectFault, Unrecoverable
 from crosscheck.labels import LOG_DENSITY, LOG_LIKELIHOOD, LOG_PRIOR
 from crosscheck.problem import Quantity
+from crosscheck.subject.components import in_order
 from crosscheck.subject.kernel import with_deterministics
 from crosscheck.subject.subject import Subject
 
@@ -55,10 +56,18 @@ def observed_like(subject: Subject, data: Arrays | None) -> Arrays | None:
 
 
 def parameters(subject: Subject, draws: Arrays, data: Arrays | None = None) -> Arrays:
-    """The judged variables. Here and below, `data` has a row a draw; None is the model's own."""
+    """The judged variables, with any components in order.
+
+    Here and below, `data` has a row a draw; None is the model's own.
+    """
     if absent := [name for name in subject.judged if name not in draws]:
         draws = draws | subject.target.derive(absent, draws, observed_part(subject, data))
-    return {name: draws[name] for name in subject.judged}
+    judged = {name: draws[name] for name in subject.judged}
+    if (components := subject.components) is None:
+        return judged
+    if components.names[0] not in judged:  # a kernel has collapsed it, so there is no order
+        return {name: x for name, x in judged.items() if name not in components.axes}
+    return judged | in_order(components, judged)
 
 
 def user_quantities(subject: Subject, draws: Arrays, data: Arrays | None = None) -> Arrays:
@@ -139,7 +148,7 @@ def joint_quantities(
             prior = density - likelihood
             # Under a flat prior this difference is rounding error alone.
             joint[LOG_PRIOR if target.factorises else LOG_DENSITY] = prior.round(6)
-    chosen = [name for name in gradients if name in subject.covered]
+    chosen = [name for name in gradients if name in subject.scored]
     return joint, {n: unconstrained[n] for n in chosen}, {n: gradients[n] for n in chosen}
 
 

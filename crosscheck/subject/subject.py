@@ -11,6 +11,7 @@ from crosscheck.draws import Arrays, element_labels
 from crosscheck.errors import Breakdown, InputError, SubjectFault
 from crosscheck.labels import Label, as_label
 from crosscheck.pickling import Pickled
+from crosscheck.problem import Components
 from crosscheck.seeds import stream
 from crosscheck.stats.digits import Digits, read_digits
 from crosscheck.subject.code import (
@@ -43,6 +44,7 @@ class Subject:
     )
     digits: tuple[tuple[str, Digits], ...] = ()  # of the variables that either side has rounded
     recovery: Recovery | None = None  # of the free variables that it does not give
+    components: Components | None = None  # judged variables that are first put in order
 
     @property
     def code(self) -> Code:
@@ -82,6 +84,13 @@ class Subject:
         """The judged variables, and the recovered ones if they follow from those."""
         follow = set(self.returned) <= set(self.judged)
         return self.judged + self.recovered if follow else self.judged
+
+    @property
+    def scored(self) -> tuple[str, ...]:
+        """The covered variables whose scores are tested: not those that may carry a label."""
+        if self.components is None:
+            return self.covered
+        return tuple(name for name in self.judged if name not in self.components.axes)
 
     @property
     def width(self) -> int:
