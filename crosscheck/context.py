@@ -36,7 +36,7 @@ class FittedPosterior(Protocol):
     trouble: Unsound | None  # why it cannot be trusted, if that has been found
 
     def independent_draws(self, count: int, role: str) -> Arrays:
-        """Of the free variables."""
+        """Of the free variables, chain after chain, so that batch means show any correlation."""
 
 
 @dataclass(frozen=True)
