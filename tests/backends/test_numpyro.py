@@ -252,9 +252,13 @@ def test_the_key_follows_the_model_and_its_data():
 
 def test_the_key_of_a_scan_is_the_same_in_every_process():
     script = """
-import numpyro, numpyro.distributions as dist, crosscheck as cc
+import os, numpyro, numpyro.distributions as dist, crosscheck as cc
 from numpyro.contrib.control_flow import scan
 from crosscheck.backends import as_target
+
+# In NumPyro 0.22 this order follows the hash seed.
+order = ("loc", "scale") if os.environ["PYTHONHASHSEED"] == "0" else ("scale", "loc")
+dist.Normal.gather_pytree_data_fields = classmethod(lambda cls: order)
 
 def model():
     scan(lambda x, _: (numpyro.sample("x", dist.Normal(x, 1 + x**2)),) * 2, 0.0, None, length=3)
