@@ -80,6 +80,12 @@ def backwards():
     scan(lambda x, _: (sample("x", dist.Normal(x)),) * 2, 0.0, None, length=3, reverse=True)
 
 
+@pytest.mark.filterwarnings("ignore:scan.reverse=True")
+def test_the_sites_of_a_reverse_scan_are_in_the_order_of_its_steps():
+    density = target_of(backwards).log_density({"x": np.array([[1.0, 3.0, 2.0]])})
+    assert density == pytest.approx([-(1 + 4 + 1) / 2 - 1.5 * np.log(2 * np.pi)])
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
@@ -90,7 +96,6 @@ def backwards():
         (lambda: numpyro.param("p", jax.random.normal), "needs a fixed value"),
         (outside_its_support, "the density of 'y' is zero"),
         (tempered_scale, "two posteriors"),
-        (backwards, "reverse `scan`"),
     ],
 )
 def test_a_model_with_no_one_posterior_is_refused(function, message):
@@ -256,7 +261,6 @@ import os, numpyro, numpyro.distributions as dist, crosscheck as cc
 from numpyro.contrib.control_flow import scan
 from crosscheck.backends import as_target
 
-# In NumPyro 0.22 this order follows the hash seed.
 order = ("loc", "scale") if os.environ["PYTHONHASHSEED"] == "0" else ("scale", "loc")
 dist.Normal.gather_pytree_data_fields = classmethod(lambda cls: order)
 

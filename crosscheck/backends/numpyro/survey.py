@@ -161,11 +161,6 @@ class Survey:
                     f"`{'mask' if masked else 'scale'}` to the Jacobian of {name!r} too, and its "
                     "`log_density` does not. Take that site out of the handler"
                 )
-        equations = self.as_written.part().equations
-        if any(site.in_control_flow for site in self.sites.values()) and any(
-            each.primitive.name == "scan" and each.params["reverse"] for each in equations
-        ):
-            raise InputError("NumPyro gives the sites of a reverse `scan` their values backwards")
 
 
 def _description(site: Site) -> Description:

@@ -119,8 +119,8 @@ def _key(
 ) -> tuple[str, bool]:
     """And whether it is sure. Where the graph cannot tell, some values of the density stand in.
 
-    A callback hides its code. NumPyro 0.22 orders a distribution's parameters anew in each
-    process, which shows in the wiring of a `scan`.
+    A callback hides its code. The order of a distribution's parameters, which is no part of
+    the model, shows in the wiring of a `scan`.
     """
     whole = graph.part(lambda key: key[0] != "parameter")
     sure = not any("callback" in name for name in whole.primitives) and not any(
