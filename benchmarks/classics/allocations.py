@@ -7,8 +7,8 @@ import numpy as np
 import pymc as pm
 from numpy.random import Generator
 
+import crosscheck as cc
 from benchmarks.classics.classic import Arrays
-from benchmarks.classics.labels import label_free
 from benchmarks.classics.scheme import Scheme, State, jitable
 from benchmarks.classics.variates import bernoulli, gaussian, squares
 
@@ -16,7 +16,7 @@ N = 40
 _rng = np.random.default_rng(16)
 DATA = {"y": np.r_[_rng.normal(-1.5, 0.8, 16), _rng.normal(1.5, 0.8, N - 16)]}
 FAULT = "the allocations' odds leave out the weights"
-OPTIONS = label_free("mu", "w") | {"variables": ["sigma2"]}
+OPTIONS = cc.label_free("mu", "w")
 
 
 def model() -> pm.Model:

@@ -7,8 +7,8 @@ import numpy as np
 import pymc as pm
 from numpy.random import Generator
 
+import crosscheck as cc
 from benchmarks.classics.classic import Arrays
-from benchmarks.classics.labels import label_free
 from benchmarks.classics.scheme import Scheme, State, jitable
 from benchmarks.classics.variates import bernoulli, gaussian, squares
 
@@ -16,7 +16,7 @@ N = 60
 _rng = np.random.default_rng(4)
 DATA = {"y": np.r_[_rng.normal(-2, 0.7, 24), _rng.normal(2, 1.2, N - 24)]}
 FAULT = "the shape of `s2` counts n - 1 members"
-OPTIONS = label_free("mu", "w", "s2")
+OPTIONS = cc.label_free("mu", "w", "s2")
 
 
 def model() -> pm.Model:

@@ -29,12 +29,12 @@ class Size(NamedTuple):
 
 
 def judged(classic: Classic, chain: Arrays) -> Iterator[tuple[str, np.ndarray]]:
-    """Each scalar that a check judges."""
-    if quantities := classic.options.get("quantities"):
-        points = [dict(zip(chain, row, strict=True)) for row in zip(*chain.values(), strict=True)]
-        chain = {name: chain[name] for name in classic.options["variables"]}
-        for name, quantity in quantities.items():
-            chain[name] = np.array([quantity(point, classic.data) for point in points])
+    """Each scalar that a check judges. A mixture's components are sorted, and its labels go."""
+    if components := classic.options.get("components"):
+        order = chain[components.names[0]].argsort(axis=1)
+        chain = {name: values for name, values in chain.items() if values.ndim == 1} | {
+            name: np.take_along_axis(chain[name], order, axis=1) for name in components.names
+        }
     for name, values in chain.items():
         for index in np.ndindex(values.shape[1:]):
             yield name + (str(list(index)) if index else ""), values[:, *index].astype(float)
