@@ -1,0 +1,97 @@
+"""A sweep of the moves that work best on a posterior, chosen by trying them on its draws."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from crosscheck.moves.continuous import Autoregressive, ContinuousMove, Hamiltonian, Walk
+from crosscheck.moves.discrete import discrete_moves
+from crosscheck.moves.funnels import find_funnel
+from crosscheck.moves.geometry import Geometry, Warp
+from crosscheck.moves.surface import Points, Surface
+from crosscheck.moves.switches import find_switches
+
+TRIED = 448  # points
+MOST_REPEATS = 4  # of a cheap move in a sweep
+
+
+class Move(Protocol):
+    @property
+    def cost(self) -> float:
+        """In evaluations of the density."""
+
+    def __call__(self, surface: Surface, points: Points, rng: np.random.Generator) -> Points: ...
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """It is fixed once fitted, so it keeps the posterior for points that it was not fitted to."""
+
+    moves: tuple[Move, ...]
+    geometry: Geometry | None  # the best; None if nothing is continuous
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def fitted(cls, surface: Surface, draws: Points, rng: np.random.Generator) -> Kernel:
+        """The draws need only be roughly from the posterior."""
+        switches = find_switches(draws)
+        chosen: list[ContinuousMove] = []
+        if len(draws.continuous):
+            warps = [Warp(), *filter(None, [find_funnel(surface, draws, rng), switches])]
+            geometries = [Geometry.fitted(warp, draws) for warp in warps]
+            chosen = _best(surface, geometries, draws[rng.choice(len(draws), TRIED)], rng)
+        moves: list[Move] = [*chosen, *discrete_moves(surface, draws, switches)]
+        dearest = max(move.cost for move in moves)
+        repeats = [min(round(dearest / move.cost), MOST_REPEATS) for move in moves]
+        sweep = [m for turn in range(MOST_REPEATS) for m, n in zip(moves, repeats, strict=True) if turn < n]
+        return cls(tuple(sweep), chosen[0].geometry if chosen else None)
+
+    @property
+    def cost(self) -> float:
+        """Of a sweep of one point, in evaluations of the density."""
+        return sum(move.cost for move in self.moves)
+
+    @np.errstate(all="ignore")
+    def path(
+        self, surface: Surface, points: Points, length: int, sweeps: int, rng: np.random.Generator
+    ) -> list[Points]:
+        """Where the points are after each of `length` runs of so many `sweeps`."""
+        path = []
+        for _ in range(length):
+            for move in self.moves * sweeps:
+                points = move(surface, points, rng)
+            path.append(points)
+        return path
+
+
+def _best(
+    surface: Surface, geometries: list[Geometry], points: Points, rng: np.random.Generator
+) -> list[ContinuousMove]:
+    """The set that moves the slowest element farthest for its cost, with its best move first.
+
+    It holds a local move, since one that leaps across the bulk can still stick in a tail.
+    """
+    local = Hamiltonian if surface.has_gradient else Walk
+    moves = [
+        kind(geometry).tuned(surface, points, rng)
+        for geometry in geometries
+        for kind in (local, Autoregressive)
+    ]
+    ordered = np.sort(points.continuous, axis=1)
+
+    def ranks(of: Points) -> np.ndarray:
+        return np.array([a.searchsorted(x) for a, x in zip(ordered, of.continuous, strict=True)])
+
+    before = ranks(points)
+    jumps = [((ranks(move(surface, points, rng)) - before) ** 2).mean(axis=1) for move in moves]
+    speeds = np.array([jump / move.cost for jump, move in zip(jumps, moves, strict=True)])
+    order = np.argsort(-speeds.min(axis=1), kind="stable").tolist()
+    sets = [
+        list(each)
+        for size in (1, 2, 3)
+        for each in itertools.combinations(order, size)
+        if any(isinstance(moves[i], local) for i in each)
+    ]
+    return [moves[i] for i in max(sets, key=lambda each: speeds[each].mean(axis=0).min())]
