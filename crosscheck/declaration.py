@@ -48,4 +48,5 @@ class ChainCheck(Check):
     judge: Callable[[Context, Schedule], Judge]
     _: KW_ONLY
     uses_reference: bool = True
+    moves_draws: bool = False  # whether the rounds must move the subject's draws with our kernel
     resolves: bool = False  # whether it states a resolution, and so can lead to a pass

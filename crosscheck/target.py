@@ -55,6 +55,7 @@ class Fitter(Protocol):
     """Samples one target's posterior, by code that the subject has no part in."""
 
     label: str  # what reports call it, such as "PyMC"
+    only_nuts: bool  # whether it lacks the other methods of `Tuning`; our own kernel then stands in
 
     def sample(
         self,

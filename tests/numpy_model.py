@@ -56,6 +56,7 @@ class NormalMean(Target):
 
 class ExactFitter:
     label = "the exact fit"
+    only_nuts = False
 
     def __init__(self, model):
         self.model = model

@@ -8,6 +8,7 @@ _MODULES = (
     "sanity",
     "convergence",
     "agreement",
+    "drift",
     "exact",
     "published",
     "score",

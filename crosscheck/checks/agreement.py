@@ -53,15 +53,19 @@ class Agreement(SequentialJudge):
         self._previous = round
 
     def result(self, ending: Ending) -> CheckResult:
+        settled = self.comparison.resolved and self.comparison.complete
+        return self._result(CHECK.name, ending, settled)
+
+    def _result(self, name: str, ending: Ending, settled: bool) -> CheckResult:
         comparison, round = self.comparison, self.comparison.round
         assert round.reference is not None
-        verdict = self.verdict(comparison.resolved and comparison.complete)
+        verdict = self.verdict(settled)
         values = natural_values(round.subject), natural_values(round.reference)
         findings = comparison.findings(*values, verdict)
         findings += [finding for part in self._parts for finding in part.failures()]
         reasons = {"pass": f"agrees with {ending.against}", "inconclusive": ending.unresolved}
         return CheckResult(
-            CHECK.name,
+            name,
             verdict,
             reasons.get(verdict) or diagnose(findings, f"{ending.against}'s"),
             comparison.precision(),
@@ -81,4 +85,4 @@ def _runs_away(earlier: Round, later: Round) -> np.ndarray:
     return away
 
 
-CHECK = ChainCheck("agreement", 0.3, (), Agreement, resolves=True)
+CHECK = ChainCheck("agreement", 0.2, (), Agreement, resolves=True)

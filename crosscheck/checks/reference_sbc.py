@@ -10,7 +10,7 @@ from crosscheck.context import Context
 from crosscheck.declaration import StandaloneCheck
 from crosscheck.diagnosis import without_causes
 from crosscheck.draws import Arrays
-from crosscheck.errors import NotApplicable, WorkLost
+from crosscheck.errors import NotApplicable, Unsound, WorkLost
 from crosscheck.pickling import Pickled
 from crosscheck.posterior.fitting import fit
 from crosscheck.posterior.reference import first_tuning
@@ -21,6 +21,7 @@ from crosscheck.subject.subject import Subject
 from crosscheck.target import Tuning
 
 WARMUP = 300
+ONLY_NUTS = "only NUTS can be refitted quickly, and only to new observations"
 LEVEL = 0.1  # of alpha; it is no share, since this check never fails the subject
 
 
@@ -43,7 +44,7 @@ def _run(context: Context) -> CheckResult:
             f"{fitter}'s fit", partial(first_tuning, subject, seed, None, observed)
         )
         if tuning.method != "nuts" or subject.code.simulator is not None:
-            raise NotApplicable("only NUTS can be refitted quickly, and only to new observations")
+            raise NotApplicable(ONLY_NUTS)
         bare = dataclasses.replace(subject, pickled_code=Pickled.of(Code()))
         sampler = partial(_refit, bare, dataclasses.replace(tuning, warmup=WARMUP))
         subject = dataclasses.replace(
@@ -53,6 +54,8 @@ def _run(context: Context) -> CheckResult:
             context, subject=subject, alpha=settings.alpha * LEVEL, save_case=lambda _: ""
         )
         result, _ = calibrate(context, CHECK.name, settings.reference_replicates)
+    except Unsound:
+        raise NotApplicable(ONLY_NUTS) from None
     except WorkLost as lost:
         raise WorkLost(f"in {fitter}'s fit, {lost.reason}") from None
     result.sweeps = 0

@@ -31,7 +31,7 @@ MOST_EXAMINED = 3  # parameters along which the density's smoothness is tested
 class Score(SequentialJudge):
     """Tests the identity on the subject's draws and, as a guard, on the reference's."""
 
-    rests_on_reference = True
+    rests_on_reference = reads_moved = True
 
     def __init__(self, context: Context, schedule: Schedule) -> None:
         self._context, rounds = context, schedule.rounds
@@ -55,6 +55,7 @@ class Score(SequentialJudge):
         return self._contrast
 
     def update(self, round: Round) -> None:
+        round = round.leading
         assert round.reference is not None
         ours, theirs = (side.estimates["scores"] for side in (round.subject, round.reference))
         usable = has_moments(theirs, round.reference.tallies["scores"].kept)[0][None]

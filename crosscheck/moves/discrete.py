@@ -73,7 +73,9 @@ class Relabel:
         own, own_end = (np.take_along_axis(x, place, 1) for x in (self.weights, ends))
         level = rng.random(now.shape) * (1 - own)
         level += own * (level >= own_end - own)  # passes over the present value
-        drawn = np.array([e[:-1].searchsorted(x, "right") for e, x in zip(ends, level, strict=True)])
+        drawn = np.array(
+            [e[:-1].searchsorted(x, "right") for e, x in zip(ends, level, strict=True)]
+        )
         other = np.take_along_axis(self.weights, drawn, 1)
         log_ratio = np.log(own * (1 - own) / (other * (1 - other)))
         drawn = np.where(place + self.lowest == now, drawn + self.lowest, now)

@@ -183,5 +183,7 @@ def _fit(y: np.ndarray, scales: np.ndarray, exponents: np.ndarray) -> tuple[np.n
         deviance = np.nan_to_num(np.log(variance) - np.log(precision).mean(axis=1), nan=np.inf)
         best = deviance.argmin()
         offsets = np.r_[LOG_RATIOS[best], 0] - slopes @ centre - np.log(variance[best])
-        fits.append((deviance[best], slopes, offsets, means[best, :, 0] + y.mean() * np.r_[1, 1, 0]))
+        fits.append(
+            (deviance[best], slopes, offsets, means[best, :, 0] + y.mean() * np.r_[1, 1, 0])
+        )
     return min(fits, key=lambda fit: fit[0])[1:]

@@ -45,7 +45,12 @@ class Kernel:
         moves: list[Move] = [*chosen, *discrete_moves(surface, draws, switches)]
         dearest = max(move.cost for move in moves)
         repeats = [min(round(dearest / move.cost), MOST_REPEATS) for move in moves]
-        sweep = [m for turn in range(MOST_REPEATS) for m, n in zip(moves, repeats, strict=True) if turn < n]
+        sweep = [
+            m
+            for turn in range(MOST_REPEATS)
+            for m, n in zip(moves, repeats, strict=True)
+            if turn < n
+        ]
         return cls(tuple(sweep), chosen[0].geometry if chosen else None)
 
     @property

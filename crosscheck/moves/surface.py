@@ -57,6 +57,13 @@ class Surface:
             _stacked(unconstrained, self.discrete, count, int),
         )
 
+    def possible(self, params: Arrays) -> Points:
+        """Those of these draws, on the natural scale, that have a density."""
+        start = self.target.start
+        typed = {name: params[name].astype(start[name].dtype) for name in start}
+        points = self.points(self.target.unconstrain(typed))
+        return points[points.density > -np.inf]
+
     def at(self, continuous: np.ndarray, discrete: np.ndarray) -> Points:
         def density(batch: Arrays) -> np.ndarray:
             return np.asarray(self.target.log_density(batch), float)

@@ -39,6 +39,13 @@ class Round:
     reference: Summary | None  # None if there is no sound one
     measures: Measures
     trusted: bool  # whether the chains mix well enough for their errors to mean anything
+    moved: Round | None = None  # the same, with the subject's moved draws as the reference
+    memory: float = 0  # the most that such a reference keeps of a fault in the subject
+
+    @property
+    def leading(self) -> Round:
+        """With the independent reference, or failing that with the moved draws."""
+        return self.moved if self.reference is None and self.moved else self
 
     @cached_property
     def common(self) -> CommonGround | None:
@@ -96,6 +103,7 @@ class Comparison:
         assert self.contrast is not None
         with np.errstate(all="ignore"):
             reach = self.evidence.detectable(self.contrast) * np.abs(self.round.measures.to_sds)
+            reach /= 1 - self.round.memory
             reach *= np.sqrt(1 + self.round.layout.blur)  # rounding widens the sd, and dulls it
             reach[[SD, IQR]] *= np.sqrt(1 + self.round.layout.blur)
             reach[[SD, IQR]] = np.expm1(reach[[SD, IQR]]) / SD_RESOLUTION
@@ -106,6 +114,11 @@ class Comparison:
         if self.contrast is None:
             return False
         return self.round.trusted and bool(self.reach.max() <= self.resolution)
+
+    @property
+    def coarsest(self) -> str:
+        """The quantity that is farthest from being resolved."""
+        return self.round.layout.labels[self.reach.max(axis=0).argmax()]
 
     def variance_shares(self) -> tuple[np.ndarray, np.ndarray]:
         """Each side's error variances, as shares of what the resolution allows the two together."""

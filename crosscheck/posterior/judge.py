@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from crosscheck.posterior.comparison import Comparison, Round
 from crosscheck.posterior.layout import Layout
+from crosscheck.posterior.references import References
 from crosscheck.results import CheckResult, Verdict
 from crosscheck.stats.contrast import Contrast
 from crosscheck.stats.estimates import Estimates
@@ -30,6 +31,7 @@ class Ending:
     """How the rounds ended, in the words that a result may need."""
 
     round: Round  # the last
+    references: References
     against: str  # the reference's name
     advice: str  # how many draws would have been enough
     unresolved: str  # why this judge has no verdict, if it has none
@@ -39,6 +41,7 @@ class Judge(ABC):
     """Reads the last round."""
 
     rests_on_reference = False  # then it is dismissed, or overruled, along with a bad reference
+    reads_moved = False  # whether the subject's moved draws can serve it as a reference
     truth: Estimates | None = None  # known values, to be shown beside the two sides
 
     def wants_more(self, round: Round) -> bool:
@@ -56,7 +59,12 @@ class Judge(ABC):
 class SequentialJudge(Judge):
     """Tests each round, and has the next confirm what it suspects."""
 
-    comparison: Comparison | None = None  # which the rounds must bring to its resolution
+    comparison: Comparison | None = None
+
+    @property
+    def to_resolve(self) -> Comparison | None:
+        """The comparison that the rounds must bring to its resolution."""
+        return self.comparison
 
     @property
     @abstractmethod

@@ -10,9 +10,11 @@ import numpy as np
 
 from crosscheck.context import Context
 from crosscheck.draws import Arrays
-from crosscheck.errors import InputError, NotApplicable, SubjectFault, Unsound, WorkLost
+from crosscheck.errors import NotApplicable, Unsound
 from crosscheck.posterior.fitting import fit
+from crosscheck.posterior.free_draws import nearby, own_errors, require_no_underflow, shared_part
 from crosscheck.posterior.layout import Layout
+from crosscheck.posterior.population import Population
 from crosscheck.posterior.sources import (
     BATCHES,
     KEPT_CHAINS,
@@ -28,16 +30,17 @@ from crosscheck.seeds import stream
 from crosscheck.settings import default_budget
 from crosscheck.simulation.prior import require_usable_prior, simulate
 from crosscheck.subject.kernel import row
-from crosscheck.subject.quantities import as_matrix, length_of, plausible
+from crosscheck.subject.quantities import as_matrix, joined, length_of, plausible
 from crosscheck.subject.subject import Subject
-from crosscheck.target import ReferenceChain, Tuning
+from crosscheck.target import ReferenceChain, Target, Tuning
 
 CHAINS = 8  # at least; two equal modes escape them once in 128
 CHAIN_AT_TENTH_OF_SD, PILOT_CHAIN, SCOUT_CHAIN = 8_192, 1_024, 200
 MOST_VALUES_A_CHAIN = 4_000_000
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 COSTLY_GRADIENTS = 20  # a draw; above this low-rank adaptation is tried
-UNDERFLOW_STRIDE, MOST_UNDERFLOW = 4, 0.001
+CURABLE = 0.25  # times the squared share of steps refused: 1% of draws at first, then 0.06%
+MOST_GRADIENTS = 5_000_000  # in a round at the default resolution, if another can judge
 FAR_SDS = 10  # from the reference's draws, beyond which a draw may be of a wider mode
 THINNING = 16  # for nearly independent draws
 
@@ -61,7 +64,10 @@ class Reference:
         self._cache = context.cache if resolution >= 0.02 else None
         self._tuning: Tuning | None = None
         self._spread_starts: Arrays | None = None
-        self._typical: Arrays = {}
+        self.visited: Arrays = {}  # some of the pilot's draws, sound or not
+        self.population = Population(context)
+        self.can_give_up: Callable[[], bool] = self.population.mixes  # whether another can judge
+        self._gradients = 0.0  # a draw
         self._generation = 0
         self._chains: list[Summary] = []
         self._lengthened = False
@@ -69,27 +75,19 @@ class Reference:
 
     def pilot(self) -> Arrays:
         with self._own_errors():
-            fits = self._tune()
-        draws = {n: np.concatenate([f.draws[n] for f in fits]) for n in self.subject.target.free}
-        self._typical = {name: values[::THINNING].copy() for name, values in draws.items()}
-        if name := self.context.one(
-            f"{self.label}'s pilot", partial(_underflowing, self.subject, draws)
-        ):
-            self.trouble = Unsound(
-                f"the posterior of {name} runs past the range of floating point, where "
-                f"{self.label}'s density ends: give `exact=` values, or sound draws as `reference=`"
-            )
-        return self.context.one(f"{self.label}'s pilot", partial(_shared_part, self.subject, draws))
+            draws = self._tune()
+        return self.context.one(f"{self.label}'s pilot", partial(shared_part, self.subject, draws))
 
     def begin(self, layout: Layout, request: Request) -> Callable[[], Summary]:
         if request.fresh:
             self._generation, self._chains = self._generation + 1, []
         if request.starts is not None:
-            task = partial(_telling_starts, self.subject, request.starts, self._typical)
+            task = partial(_telling_starts, self.subject, request.starts, self.visited)
             request = dataclasses.replace(
                 request, starts=self.context.one(f"{self.label}'s starts", task)
             )
-        results = self._more_chains(layout, request)
+        with self._own_errors():
+            results = self._more_chains(layout, request)
 
         def wait() -> Summary:
             nonlocal results
@@ -110,7 +108,15 @@ class Reference:
         return wait
 
     def independent_draws(self, count: int, role: str) -> Arrays:
-        """Of the free variables."""
+        """Of the free variables; by our own kernel, if the fitter is unsound but for its modes."""
+        try:
+            return self._fitters_draws(count, role)
+        except Unsound as trouble:
+            if trouble.multimodal:
+                raise
+        return self.population.independent_draws(count, role)
+
+    def _fitters_draws(self, count: int, role: str) -> Arrays:
         with self._own_errors():
             if self.trouble is not None:
                 raise self.trouble
@@ -118,11 +124,13 @@ class Reference:
                 self._tune()
             length = min(self._length, CHAIN_AT_TENTH_OF_SD)
             chains = range(-(-count * THINNING // length))
+            self._require_affordable(count * THINNING)
             tasks = [partial(_thinned, self._fit(length, role, chain)) for chain in chains]
             parts = list(self._fitting(f"{self.label}'s draws", tasks))
         return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
 
-    def _tune(self) -> list[ReferenceChain]:
+    def _tune(self) -> Arrays:
+        """The pilot's draws of the free variables."""
         prepare = partial(first_tuning, self.subject, self._seed("scout"), self.context.cache)
         ((self._tuning, self._spread_starts),) = self._fitting(
             f"compiling {self.label}'s fit", [prepare]
@@ -130,15 +138,33 @@ class Reference:
         while True:
             tasks = [self._fit(PILOT_CHAIN, "pilot", chain) for chain in range(CHAINS)]
             fits = list(self._fitting(f"{self.label}'s pilot", tasks))
-            count, draws = sum(each.divergences for each in fits), CHAINS * PILOT_CHAIN
-            if count and self._raise_target():
-                continue
-            if count > 6 * MOST_DIVERGENCES * draws:  # too many for a longer fit to clear
-                self.trouble = Unsound(diverged(self.label, count, draws))
-            return fits
+            draws, total = joined([each.draws for each in fits]), CHAINS * PILOT_CHAIN
+            self.visited = {name: values[::THINNING].copy() for name, values in draws.items()}
+            self._gradients = float(np.mean([each.gradients for each in fits]))
+            count = sum(each.divergences for each in fits)
+            if not (count and self._raise_target(count / total)):
+                break
+        self.context.one(
+            f"{self.label}'s pilot", partial(require_no_underflow, self.subject, draws, self.label)
+        )
+        if count > 6 * MOST_DIVERGENCES * total:  # too many for a longer fit to clear
+            raise Unsound(diverged(self.label, count, total))
+        self._require_affordable(CHAINS * self._length)
+        return draws
 
-    def _raise_target(self) -> bool:
+    def _require_affordable(self, draws: int) -> None:
+        finer = max(1, (0.1 / self.context.settings.resolution) ** 2)
+        if draws * self._gradients > MOST_GRADIENTS * finer and self.can_give_up():
+            raise Unsound(
+                f"{self.label} is slow here: it needs {draws:,} draws, at "
+                f"{self._gradients:.0f} gradients each"
+            )
+
+    def _raise_target(self, diverging: float) -> bool:
+        """Smaller steps cure a small share of divergences, but not a funnel."""
         assert self._tuning is not None
+        if diverging > CURABLE * (1 - self._tuning.target_accept) ** 2 and self.can_give_up():
+            return False
         higher = [target for target in TARGET_ACCEPTS if target > self._tuning.target_accept]
         if higher:
             self._tuning = dataclasses.replace(self._tuning, target_accept=higher[0], warmup=1_000)
@@ -147,8 +173,8 @@ class Reference:
     def _try_harder(self, summary: Summary, trouble: Unsound) -> bool:
         assert self._tuning is not None
         if not trouble.multimodal:
-            return self._raise_target()
-        if self._lengthened:
+            return self._raise_target(summary.divergences / summary.draws)
+        if self._lengthened or self.can_give_up():
             return False
         self._tuning = dataclasses.replace(self._tuning, warmup=3_000)
         self._length *= 4 if summary.values.r_hat.max() < SEPARATE_R_HAT else 1
@@ -159,6 +185,7 @@ class Reference:
         if self.trouble is not None:
             raise self.trouble
         wanted = max(CHAINS, 2 * -(-request.draws // (2 * self._length)))
+        self._require_affordable(wanted * self._length)
         keep = kept_draws(layout.own, CHAINS)
         batches = next((fewer for fewer in (4, 8) if fewer * wanted >= BATCHES), 16)
         tasks = [
@@ -194,22 +221,12 @@ class Reference:
 
     @contextlib.contextmanager
     def _own_errors(self) -> Iterator[None]:
-        """Whatever goes wrong in the fit is no fault of the subject's."""
         try:
-            yield
+            with own_errors(self.label):
+                yield
         except Unsound as trouble:
             self.trouble = trouble
             raise
-        except WorkLost as lost:
-            raise WorkLost(f"in {self.label}'s fit, {lost.reason}") from None
-        except InputError:
-            raise
-        except Exception as error:
-            cause = error.reason if isinstance(error, SubjectFault) else repr(error)[:300]
-            self.trouble = Unsound(
-                f"{self.label} could not fit the model ({cause}): pass `reference=`"
-            )
-            raise self.trouble from error
 
 
 def first_tuning(
@@ -217,6 +234,8 @@ def first_tuning(
 ) -> tuple[Tuning, Arrays | None]:
     """The method, and starts drawn from the prior if it allows that, or else in other modes."""
     target, rng = subject.target, np.random.default_rng(seed)
+    if len(target.differentiable) < len(target.free):
+        _require_steps(target, "discrete variables or a density with no gradient")
     starts = None
     with contextlib.suppress(NotApplicable):
         require_usable_prior(subject)
@@ -232,6 +251,7 @@ def first_tuning(
     scouts = [fit(subject, tuning, SCOUT_CHAIN, seed, None, cache, observed)]
     starts = starts or target.other_modes(scouts[0].draws, rng)
     if scouts[0].divergences and _has_walls(subject, scouts[0].draws, rng):
+        _require_steps(target, "a density that drops to zero")
         return Tuning("slice"), starts
     if tuning.method == "nuts" and (
         scouts[0].gradients > COSTLY_GRADIENTS or scouts[0].divergences
@@ -243,30 +263,15 @@ def first_tuning(
     return tuning, starts
 
 
-def _nearby(subject: Subject, draws: Arrays, rng: np.random.Generator) -> Arrays:
-    return {
-        name: x + (x.dtype.kind == "f") * x.std(axis=0) * rng.standard_normal(x.shape) / 2
-        for name, x in subject.target.unconstrain(draws).items()
-    }
+def _require_steps(target: Target, obstacle: str) -> None:
+    if target.fitter.only_nuts:
+        raise Unsound(f"{target.fitter.label}'s NUTS cannot fit {obstacle}")
 
 
 def _has_walls(subject: Subject, draws: Arrays, rng: np.random.Generator) -> bool:
     """Whether the density drops to zero close by. NUTS would diverge at every such wall."""
-    density = subject.target.log_density(_nearby(subject, draws, rng))
+    density = subject.target.log_density(nearby(subject, draws, rng))
     return bool(np.isneginf(density).mean() > 0.01)
-
-
-def _underflowing(subject: Subject, draws: Arrays) -> str:
-    """A variable whose density ends only because its transform rounds onto a bound; or ""."""
-    target, few = subject.target, {name: x[::UNDERFLOW_STRIDE] for name, x in draws.items()}
-    with np.errstate(invalid="ignore"):
-        nearby = _nearby(subject, few, np.random.default_rng(0))
-    ends = ~np.isfinite(target.log_density(nearby))
-    for name, back in target.unconstrain(target.constrain(nearby)).items() if ends.any() else ():
-        lost = (np.isfinite(nearby[name]) & ~np.isfinite(back)).reshape(len(ends), -1).any(axis=1)
-        if (lost & ends).mean() > MOST_UNDERFLOW:
-            return name
-    return ""
 
 
 def _telling_starts(subject: Subject, ours: Arrays, typical: Arrays) -> Arrays | None:
@@ -296,17 +301,11 @@ def _telling_starts(subject: Subject, ours: Arrays, typical: Arrays) -> Arrays |
     }
 
 
-def _shared_part(subject: Subject, draws: Arrays) -> Arrays:
-    derived = [name for name in subject.shared if name not in draws]
-    draws = draws | subject.target.derive(derived, draws) if derived else draws
-    return {name: draws[name].astype(float, copy=False) for name in subject.shared}
-
-
 def _summarised(
     subject: Subject, layout: Layout, run_fit: Callable[[], ReferenceChain], how: Reduction
 ) -> Summary:
     fitted = run_fit()
-    summary = summarise(subject, layout, _shared_part(subject, fitted.draws), how)
+    summary = summarise(subject, layout, shared_part(subject, fitted.draws), how)
     return dataclasses.replace(summary, seconds=fitted.seconds, divergences=fitted.divergences)
 
 

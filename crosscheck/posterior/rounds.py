@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from crosscheck.posterior.comparison import Comparison, Round
 from crosscheck.posterior.judge import Ending, Judge, Schedule, SequentialJudge
 from crosscheck.posterior.layout import Layout
 from crosscheck.posterior.planning import Shares, draws_needed, next_requests
+from crosscheck.posterior.references import References
 from crosscheck.posterior.reservations import warm_up_left_in, why_agreement_is_void
-from crosscheck.posterior.sources import GivenSource, Request, SamplerSource, Source
+from crosscheck.posterior.sources import GivenSource, Request, SamplerSource
 from crosscheck.posterior.summaries import Summary
 from crosscheck.results import CheckResult
 from crosscheck.stats.tails import choose_measures
@@ -31,32 +32,32 @@ class Rounds:
     """Shows the same chains to each judge."""
 
     def __init__(
-        self, context: Context, source: SamplerSource | GivenSource, reference: Source | None
+        self, context: Context, source: SamplerSource | GivenSource, references: References
     ) -> None:
-        self.context, self.source, self.reference = context, source, reference
+        self.context, self.source, self.references = context, source, references
         self.settings = context.settings
-        self.against = reference.label if reference else ""
-        self.trouble: Unsound | None = None
         self.judges: dict[str, Judge] = {}
 
     def schedule(self, scores: bool) -> Schedule:
         """Runs the pilot. `scores` says whether any judge will need gradients."""
-        source: Source = self.reference or self.source
-        try:
-            pilot = source.pilot()
-        except Unsound as trouble:
-            self.trouble, source = trouble, self.source
-            pilot = source.pilot()
-        scores &= self.trouble is None
+        pilot = self.references.pilot() or self.source.pilot()
+        source = self.references.leading or self.source
+        scores &= source is not self.source
         task = partial(Layout.from_pilot, self.context.subject, pilot, scores, source.extendable)
         try:
             layout = self.context.one("pilot", task)
         except SubjectFault as fault:
-            if source is self.source:
+            if source is self.source or source is self.references.moved:
                 raise
             raise InputError(f"in the reference draws, {fault.reason}") from None
-        fresh = self.source.extendable, (self.reference or self.source).extendable
+        fresh = self.source.extendable, source.extendable
         return Schedule(layout, ROUNDS[sum(fresh)], *fresh)
+
+    @property
+    def against(self) -> str:
+        """The name of the leading reference, or of the one that was given up."""
+        leading = self.references.leading
+        return leading.label if leading else self.references.label
 
     def run(self, schedule: Schedule, judges: Mapping[str, Judge]) -> list[CheckResult]:
         """A result for each judge, under its name."""
@@ -89,28 +90,30 @@ class Rounds:
     @property
     def _comparisons(self) -> list[Comparison]:
         """Those that are still open."""
-        return [judge.comparison for judge in self._undecided if judge.comparison]
+        return [judge.to_resolve for judge in self._undecided if judge.to_resolve]
 
     def _draw(self, layout: Layout, ours: Request, theirs: Request) -> Round:
-        wait_for_subject = self.source.begin(layout, ours)
-        reference: Summary | None = None
-        if self.reference is not None and self.trouble is None:
-            try:
-                reference = self.reference.begin(layout, theirs)()
-            except Unsound as trouble:
-                self.trouble = trouble
-        if self.trouble is not None:
-            self.judges = {n: j for n, j in self.judges.items() if not j.rests_on_reference}
-        subject = wait_for_subject()
-        sides = [subject, *([reference] if reference else [])]
-        measures = choose_measures(layout.grid, sides[-1].values, sides[-1].kept)
-        judged = np.flatnonzero(~layout.grid.constant[: layout.own])
-        trusted = all(
-            (side.values.ess[judged] >= LEAST_ESS).all()
-            and (side.values.r_hat[judged] <= MOST_R_HAT).all()
-            for side in sides
-        )
-        return Round(layout, subject, reference, measures, trusted)
+        wait_for_subject = cache(self.source.begin(layout, ours))
+        theirs = dataclasses.replace(theirs, subject=wait_for_subject)
+        reference, subject = self.references.draw(layout, theirs), wait_for_subject()
+        round = _round(layout, subject, reference)
+        walkers = self.references.moved
+        if (moved := self.references.move(layout, theirs, round.trusted)) and walkers:
+            memory = 1 if walkers.slowest else walkers.memory.share
+            beside = dataclasses.replace(_round(layout, subject, moved), memory=memory)
+            round = dataclasses.replace(round, moved=beside)
+        self.judges = {name: j for name, j in self.judges.items() if not self._lacks(j)}
+        return round
+
+    def _lacks(self, judge: Judge) -> Unsound | None:
+        """Why the judge has nothing to set the subject beside, if it has not."""
+        references = self.references
+        independent = judge.rests_on_reference and references.independent
+        if independent or (judge.reads_moved and references.moved):
+            return None
+        if judge.rests_on_reference:
+            return references.trouble
+        return references.moved_trouble if judge.reads_moved else None
 
     def _shares(self) -> list[Shares]:
         if self._comparisons or not self._sequential:
@@ -133,7 +136,7 @@ class Rounds:
                 return None
         suspicion = self._largest_t if suspicious else 0
         requests = next_requests(
-            self.last, shares, self.source, self.reference, suspicion, resolved
+            self.last.leading, shares, self.source, self.references.leading, suspicion, resolved
         )
         if requests is None:
             return None
@@ -158,7 +161,7 @@ class Rounds:
         advice = self._advice()
         # The tests first, since the first that has no pass carries the hints.
         ordered = sorted(appointed, key=lambda n: not isinstance(appointed[n], SequentialJudge))
-        results = {name: self._result(name, advice) for name in ordered}
+        results = {name: self._result(name, appointed[name], advice) for name in ordered}
         resting = [results[n] for n, judge in self.judges.items() if judge.rests_on_reference]
         for name, judge in self.judges.items():
             judge.overrule(results[name], resting)
@@ -171,8 +174,10 @@ class Rounds:
             for result in (each for each in compared if each.verdict in ("pass", "inconclusive")):
                 result.withhold(reason)
         if all(result.resolution is None for result in compared):
-            for result in (each for each in compared if each.name not in self.judges):
-                result.verdict = "inconclusive"  # it is the bad reference that stands in the way
+            # What kept the last of them from a verdict is what stands in the way.
+            for result in [each for each in compared if each.verdict == "skipped"][-1:]:
+                if all(each.verdict in ("skipped", "pass") for each in compared):
+                    result.verdict = "inconclusive"
         doubted = [each for each in results.values() if each.verdict in ("fail", "inconclusive")]
         for hint in warm_up_left_in(self.last, self.against) if doubted else ():
             doubted[0].reason = f"{doubted[0].reason.rstrip('.')}. {hint}"
@@ -180,16 +185,18 @@ class Rounds:
             result.sweeps = self.source.drawn * (result.verdict != "skipped")
         return list(results.values())
 
-    def _result(self, name: str, advice: str) -> CheckResult:
-        if (judge := self.judges.get(name)) is None:
-            assert self.trouble is not None
-            return CheckResult(name, "skipped", self.trouble.reason)
+    def _result(self, name: str, judge: Judge, advice: str) -> CheckResult:
+        if trouble := self._lacks(judge):
+            return CheckResult(name, "skipped", trouble.reason)
         suspicious = isinstance(judge, SequentialJudge) and judge.suspicious
         unresolved = self._why_unresolved(suspicious, advice)
         try:
-            return judge.result(Ending(self.last, self.against, advice, unresolved))
+            ending = Ending(self.last, self.references, self.against, advice, unresolved)
+            return judge.result(ending)
         except NotApplicable as obstacle:
             return CheckResult(name, "skipped", str(obstacle))
+        except Unsound as trouble:
+            return CheckResult(name, "skipped", trouble.reason)
 
     def _why_unresolved(self, suspicious: bool, advice: str) -> str:
         if self._failed:
@@ -204,24 +211,39 @@ class Rounds:
                 f"the chains mix too badly to be judged ({self.last.layout.labels[slowest]} has "
                 f"about {values.ess[slowest]:,.0f} effective draws in {draws:,}): {advice}"
             )
-        if suspicious and self.last.common is not None:
+        if suspicious and (common := self.last.leading.common) is not None:
             return (
-                f"one side seldom has {self.last.common.region}, as a right chain might if it is "
+                f"one side seldom has {common.region}, as a right chain might if it is "
                 f"slow to go there and to leave: {advice}"
             )
         if suspicious:
             return f"a difference is suspected, but not confirmed: {advice}"
-        return f"no difference seen, but {draws:,} draws cannot resolve one: {advice}"
+        coarsest = [each.coarsest for each in self._comparisons if not each.resolved]
+        where = f" in {coarsest[0]}" if coarsest else ""
+        return f"no difference seen, but {draws:,} draws cannot resolve one{where}: {advice}"
 
     def _advice(self) -> str:
-        ours, theirs = draws_needed(self.last, self._shares())
-        if self.last.reference is not None and self.reference is not None:
-            limited = theirs > self.reference.budget
+        round, reference = self.last.leading, self.references.leading
+        ours, theirs = draws_needed(round, self._shares())
+        if round.reference is not None and reference is not None:
+            limited = theirs > reference.budget
             if limited and ours <= self.source.budget and self.last.trusted:
                 return f"{self.against} needs about {theirs:,} draws; or set a coarser `resolution`"
-            if limited and not self.reference.extendable and self.last.trusted:
+            if limited and not reference.extendable and self.last.trusted:
                 return f"about {ours:,} draws are needed, and {theirs:,} of {self.against}"
         least = "about" if self.last.trusted else "at least"
         if self.source.extendable:
             return f"{least} {ours:,} are needed; raise `max_draws` or improve the mixing"
         return f"{least} {ours:,} draws are needed, in all chains together"
+
+
+def _round(layout: Layout, subject: Summary, reference: Summary | None) -> Round:
+    sides = [subject, *([reference] if reference else [])]
+    measures = choose_measures(layout.grid, sides[-1].values, sides[-1].kept)
+    judged = np.flatnonzero(~layout.grid.constant[: layout.own])
+    trusted = all(
+        (side.values.ess[judged] >= LEAST_ESS).all()
+        and (side.values.r_hat[judged] <= MOST_R_HAT).all()
+        for side in sides
+    )
+    return Round(layout, subject, reference, measures, trusted)

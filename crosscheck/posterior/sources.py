@@ -13,7 +13,7 @@ from crosscheck.context import Context
 from crosscheck.draws import Arrays, Draws
 from crosscheck.errors import InputError, SubjectFault, Unsound
 from crosscheck.posterior.layout import Layout
-from crosscheck.posterior.summaries import Reduction, Summary, summarise
+from crosscheck.posterior.summaries import STARTS, Reduction, Summary, summarise
 from crosscheck.subject.subject import Subject
 
 BATCHES = 256  # over all of a side's chains
@@ -34,6 +34,7 @@ class Request:
     stride: int = 1
     fresh: bool = False  # of a reference: whether earlier draws must be left out
     starts: Arrays | None = None  # of a reference: where some chains should start
+    subject: Callable[[], Summary] | None = None  # of a reference: waits for the subject's chains
 
 
 class Source(Protocol):
@@ -94,6 +95,7 @@ class SamplerSource:
                     chain == 0,
                     self._keep_scores,
                     request.stride,
+                    -(-STARTS // chains),
                 ),
             )
             for chain in range(chains)
@@ -146,7 +148,8 @@ class GivenSource:
             # Enough that, for the usual file, R-hat and ESS are those of all its draws.
             keep = int(np.clip(KEPT_VALUES // layout.own, 4_000, 100_000)) // self.chains + 1
             subject, batches = self.context.subject, max(4, BATCHES // self.chains)
-            hows = [Reduction(batches, keep, i == 0, True) for i in range(self.chains)]
+            starts = -(-STARTS // self.chains)
+            hows = [Reduction(batches, keep, i == 0, True, 1, starts) for i in range(self.chains)]
             tasks = [
                 partial(summarise, subject, layout, self.chain(i), x) for i, x in enumerate(hows)
             ]
@@ -173,13 +176,16 @@ def require_sound(summary: Summary, layout: Layout, label: str, most_r_hat: floa
     if summary.divergences > MOST_DIVERGENCES * summary.draws and r_hat.max() < SEPARATE_R_HAT:
         raise Unsound(diverged(label, summary.divergences, summary.draws))
     if r_hat.max() > most_r_hat:
-        raise Unsound(
-            f"the chains of {label} disagree on {layout.labels[r_hat.argmax()]} (R-hat "
-            f"{r_hat.max():.3g}): the posterior may have several modes. If labels can switch, "
-            "judge what does not depend on them, through `variables=` and `quantities=`; "
-            "otherwise pass sound draws as `reference=`",
-            multimodal=True,
-        )
+        worst = f"{layout.labels[r_hat.argmax()]} (R-hat {r_hat.max():.3g})"
+        raise several_modes(f"the chains of {label} disagree on {worst}")
+
+
+def several_modes(symptom: str) -> Unsound:
+    return Unsound(
+        f"{symptom}: the posterior may have several modes. Give `exact=` values or sound draws as "
+        "`reference=`, or judge what the modes share, through `variables=` and `quantities=`",
+        multimodal=True,
+    )
 
 
 def diverged(label: str, divergences: int, draws: int) -> str:

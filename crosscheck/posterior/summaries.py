@@ -24,6 +24,7 @@ from crosscheck.subject.quantities import as_matrix, joined, judged_quantities, 
 from crosscheck.subject.subject import Subject
 
 OPENING_DRAWS, POINTS = 1_000, 64
+STARTS = 1_024  # of a side's draws, for our kernel to move
 DIAGNOSED_VALUES, LEAST_DIAGNOSED = 200_000, 4_000  # of a sampler's draws, for ArviZ's cost
 
 
@@ -39,6 +40,7 @@ class Summary:
     opening: np.ndarray  # (draw, own column): the start of the first chain, not thinned
     points: Arrays  # some whole draws
     outliers: Arrays  # a few that lie far outside the pilot
+    starts: Arrays  # evenly spaced whole draws, if they were asked for
     acceptance: dict[str, float] = field(default_factory=dict)
     divergences: int = 0
     given: bool = False  # whether these are all the draws that there will be
@@ -55,6 +57,7 @@ class Summary:
             first.opening,
             joined([chain.points for chain in chains]),
             joined([chain.outliers for chain in chains]),
+            joined([chain.starts for chain in chains]),
             {
                 k: float(np.mean([c.acceptance.get(k, np.nan) for c in chains]))
                 for k in first.acceptance
@@ -88,6 +91,15 @@ class Summary:
     def diagnostics(self) -> Diagnostics:
         return diagnose(self.diagnosed)
 
+    def keeping(self, most: int) -> Summary:
+        """With no more than about so many kept draws in a chain."""
+        rows = slice(None, None if most else 0, -(-self.kept.shape[1] // max(most, 1)))
+        tallies = {
+            name: dataclasses.replace(tally, kept=tally.kept[:, rows].copy())
+            for name, tally in self.tallies.items()
+        }
+        return dataclasses.replace(self, tallies=tallies)
+
     def only(self, layout: Layout, chosen: np.ndarray) -> Summary:
         """Of the kept draws that are `chosen`, a mask (chain, draw)."""
         rows, batches = np.flatnonzero(chosen), self.tallies["values"].sizes.shape[1]
@@ -117,6 +129,7 @@ class Reduction:
     first: bool  # whether it is its side's first, whose opening is shown
     keep_scores: bool
     stride: int = 1  # between the draws that are used
+    starts: int = 0  # whole draws to keep, for our kernel to move
 
 
 def summarise(subject: Subject, layout: Layout, chain: Arrays, how: Reduction) -> Summary:
@@ -131,6 +144,7 @@ def summarise(subject: Subject, layout: Layout, chain: Arrays, how: Reduction) -
     tallies, extremes, outliers = _tallied(layout, columns, length_of(used), how)
     outliers = outliers[-1:] if len(outliers) > length_of(used) / 500 else []
     points = slice(None, None if how.keep else 0, -(-draws // POINTS))
+    starts = np.linspace(draws - 1, -1, how.starts, endpoint=False).astype(int)[::-1]
     return Summary(
         tallies,
         extremes,
@@ -140,6 +154,7 @@ def summarise(subject: Subject, layout: Layout, chain: Arrays, how: Reduction) -
         as_matrix(judged_quantities(subject, opening), length_of(opening)),
         {name: values[points].copy() for name, values in chain.items()},
         {name: values[outliers] for name, values in used.items()},
+        {name: values[starts] for name, values in chain.items()},
     )
 
 

@@ -9,9 +9,11 @@ from crosscheck.context import Context
 from crosscheck.declaration import ChainCheck
 from crosscheck.draws import Draws
 from crosscheck.errors import NotApplicable
+from crosscheck.posterior.references import References
 from crosscheck.posterior.rounds import Rounds
 from crosscheck.posterior.sides import describe_sides, posterior_predictive
 from crosscheck.posterior.sources import GivenSource, SamplerSource, Source
+from crosscheck.posterior.walkers import MovedDraws
 from crosscheck.results import CheckResult, SubjectResult
 
 
@@ -39,7 +41,12 @@ def run_chain_checks(
     if given.reference is not None:
         reference = _given(context, given.reference, given_label, is_reference=True)
     wanted = any(check.uses_reference for check in contexts)
-    rounds = Rounds(context, source, reference or (fitted() if wanted else None))
+    moves = any(check.moves_draws for check in contexts)
+    references = References(
+        reference or (fitted() if wanted else None),
+        MovedDraws(context, source.pilot) if moves else None,
+    )
+    rounds = Rounds(context, source, references)
     schedule = rounds.schedule(scores=any(needs.gradient in check.needs for check in contexts))
     for check, its_context in contexts.items():
         try:
@@ -52,7 +59,9 @@ def run_chain_checks(
     resolving = {check.name for check in checks if check.resolves}
     truth = next(filter(None, (judge.truth for judge in judges.values())), None)
     compared = [result for result in results if result.name in resolving]
-    shown.sides = describe_sides(rounds.last, (source.label, rounds.against), truth, compared)
+    shown.sides = describe_sides(
+        rounds.last.leading, (source.label, rounds.against), truth, compared
+    )
     shown.acceptance = rounds.last.subject.acceptance
     if context.subject.has_model:
         task = partial(posterior_predictive, context.subject, rounds.last.subject.points)

@@ -23,6 +23,7 @@ class DensityFitter:
     """Keeps nothing from one chain to the next."""
 
     label = "the reference"
+    only_nuts = False
 
     def __init__(self, calls: Calls, data: Arrays, differentiable: list[str]) -> None:
         self._calls, self._data, self._differentiable = calls, data, differentiable

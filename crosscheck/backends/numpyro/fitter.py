@@ -39,6 +39,7 @@ class NumPyroFitter:
     """Keeps what it compiles, for the next chain."""
 
     label = "NumPyro"
+    only_nuts = False
 
     def __init__(self, target: NumPyroTarget) -> None:
         self._target = target

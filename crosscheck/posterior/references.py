@@ -1,0 +1,82 @@
+"""What the subject's chains are set beside, and what takes over when that proves unsound."""
+
+import dataclasses
+from collections.abc import Callable
+
+from crosscheck.draws import Arrays
+from crosscheck.errors import Unsound
+from crosscheck.posterior.layout import Layout
+from crosscheck.posterior.reference import Reference
+from crosscheck.posterior.sources import Request, Source
+from crosscheck.posterior.summaries import Summary
+from crosscheck.posterior.walkers import MovedDraws
+
+# Elements of the parameters and data. Beside a sound reference, moving a larger model's draws
+# would double the cost of a verdict and seldom change it.
+MOST_MOVED_BESIDE = 150
+
+
+class References:
+    """An independent reference, and the subject's moved draws. Either may be None."""
+
+    def __init__(self, independent: Source | None, moved: MovedDraws | None) -> None:
+        self.independent, self.moved = independent, moved
+        self.label = independent.label if independent else ""
+        self.trouble: Unsound | None = None  # of the independent one, once it is given up
+        self.moved_trouble: Unsound | None = None
+        self._fitted = independent if isinstance(independent, Reference) else None
+        if self._fitted is not None:
+            self._fitted.can_give_up = (moved or self._fitted.population).mixes
+
+    @property
+    def leading(self) -> Source | None:
+        """The one that the rounds are planned for."""
+        return self.independent or self.moved
+
+    @property
+    def leads(self) -> Arrays | None:
+        """Where the model's own fitter went."""
+        return self._fitted.visited if self._fitted else None
+
+    def pilot(self) -> Arrays | None:
+        """By the leading one."""
+        return self._first_sound(lambda source: source.pilot()) or self._moving(
+            lambda source: source.pilot()
+        )
+
+    def draw(self, layout: Layout, request: Request) -> Summary | None:
+        """By the independent one."""
+        return self._first_sound(lambda source: source.begin(layout, request)())
+
+    def move(self, layout: Layout, request: Request, trusted: bool) -> Summary | None:
+        """The subject's draws. Beside a sound reference, it is done briefly or not at all."""
+        if self.independent is not None and self.moved is not None:
+            target = self.moved.subject.target
+            size = sum(x.size for x in (target.start | target.observed).values())
+            if not (trusted and target.batched and size <= MOST_MOVED_BESIDE):
+                return None
+            request, self.moved.persistent = dataclasses.replace(request, draws=0), False
+        elif self.moved is not None:
+            self.moved.persistent = trusted
+        return self._moving(lambda source: source.begin(layout, request)())
+
+    def _first_sound[T](self, call: Callable[[Source], T]) -> T | None:
+        while self.independent is not None:
+            try:
+                return call(self.independent)
+            except Unsound as trouble:
+                fitted, last = self._fitted, self.independent
+                self.independent = None
+                if last is fitted and fitted and not (self.moved or trouble.multimodal):
+                    self.independent = fitted.population
+                    self.label = fitted.population.label
+                else:
+                    self.trouble = trouble
+        return None
+
+    def _moving[T](self, call: Callable[[Source], T]) -> T | None:
+        try:
+            return call(self.moved) if self.moved else None
+        except Unsound as trouble:
+            self.moved, self.moved_trouble = None, trouble
+            return None
