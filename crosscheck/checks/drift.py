@@ -19,7 +19,7 @@ from crosscheck.results import CheckResult
 
 
 class Drift(Agreement):
-    """Beside a sound reference it only adds power. Without one, it sets the length of the rounds."""
+    """Beside a sound reference it only adds power. Without one, it sizes the rounds."""
 
     rests_on_reference = False
     reads_moved = True

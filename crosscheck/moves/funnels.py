@@ -122,7 +122,7 @@ def _scales(surface: Surface, probes: Points, spread: np.ndarray) -> tuple[np.nd
 def _contrasts(
     surface: Surface,
     draws: Points,
-    scale: int,
+    scale: np.integer,
     governed: np.ndarray,
     covariance: np.ndarray,
     spread: np.ndarray,
@@ -146,7 +146,7 @@ def _contrasts(
 
 
 def _without_repeats(spans: list[np.ndarray], spread: np.ndarray) -> np.ndarray:
-    """A basis of them all. Local scales go first, since a global one governs their contrasts too."""
+    """A basis of them all. Local scales go first, as a global one governs their contrasts too."""
     kept = np.empty((0, len(spread)))
     for span in sorted(filter(len, spans), key=len):
         rest = _outside(span * spread, kept * spread)[0]

@@ -15,16 +15,18 @@ from crosscheck.settings import MOST_ALPHA, SD_RESOLUTION
 from crosscheck.stats.contrast import Contrast, Evidence
 from crosscheck.stats.estimates import (
     IQR,
+    LOWER_QUARTILE,
     MEAN,
     MEDIAN,
     OUTLIERS,
     QUANTILES,
     SD,
     STATISTICS,
+    UPPER_QUARTILE,
     Estimates,
 )
 from crosscheck.stats.tails import Measures
-from crosscheck.stats.tally import PROBABILITIES, Grid
+from crosscheck.stats.tally import NORMAL_IQR, PROBABILITIES, Grid
 
 MOST_PLANNED_SPREAD = 2  # times the other side's
 INTERVAL_ENDS = [STATISTICS.index(name) for name in ("2.5%", "25%", "75%", "97.5%")]
@@ -143,6 +145,8 @@ class Comparison:
                 stand_in = "median" if statistic == MEDIAN else "IQR"
                 text += f"; the {stand_in} stands in for the {stands_for} of heavy-tailed {names}"
         grid, own = self.round.layout.grid, self.round.layout.own
+        if logged := np.flatnonzero(grid.logged & required[[MEDIAN, IQR]].any(axis=0)).tolist():
+            text += f"; the log is taken of {some([self.round.layout.labels[c] for c in logged])}"
         loose = ~(required[SD] | required[IQR] | grid.constant)[:own]
         if names := some([self.round.layout.labels[column] for column in np.flatnonzero(loose)]):
             text += f"; the sd of {names} rests on rare events and is not resolved"
@@ -163,6 +167,10 @@ class Comparison:
         apart = np.abs(contrast.difference[QUANTILES]) > PROBABILITIES[:, None].clip(max=0.1) / 2
         apart |= np.abs(contrast.difference[QUANTILES]) > (1 - PROBABILITIES[:, None]) / 2
         direct = (first - second)[QUANTILES] / grid.scale * measures.to_sds[MEAN]
+        with np.errstate(all="ignore"):
+            log_scale = np.log(second[UPPER_QUARTILE] / second[LOWER_QUARTILE]) / NORMAL_IQR
+            of_logs = np.log(first[QUANTILES] / second[QUANTILES]) / log_scale
+        direct = np.where(grid.logged & ~measures.usable[MEAN], of_logs, direct)
         difference[QUANTILES] = np.where(apart & ~grid.tied, direct, difference[QUANTILES])
         findings = []
         for column, statistic in np.argwhere((contrast.tested & shown | convicted).T):

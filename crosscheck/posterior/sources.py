@@ -41,8 +41,11 @@ class Source(Protocol):
     """One side of a comparison."""
 
     label: str
-    budget: int  # the most draws in one round
     extendable: bool
+
+    @property
+    def budget(self) -> int:
+        """The most draws in one round."""
 
     def pilot(self) -> Arrays:
         """Draws of the shared variables, with no chain axis."""

@@ -128,7 +128,7 @@ def variance_of_mean(series: np.ndarray, slow: SlowParts) -> tuple[np.ndarray, n
 
 def _iqr_weights(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     width = np.where(grid.tied, np.nan, grid.cuts[4] - grid.cuts[2])
-    return grid.slopes[2] / width, grid.slopes[4] / width
+    return grid.compared_slopes[2] / width, grid.compared_slopes[4] / width
 
 
 def _iqr(below_lower: np.ndarray, below_upper: np.ndarray, grid: Grid) -> np.ndarray:

@@ -13,12 +13,11 @@ from crosscheck.stats.estimates import (
     SD,
     Estimates,
 )
-from crosscheck.stats.tally import Grid
+from crosscheck.stats.tally import LIGHT_KURTOSIS, Grid
 
 # A tail of Pareto shape k has moments below order 1/k: a mean's error needs k < 1/2, an sd's
 # k < 1/4. The limits are lower, since the estimate of k is noisy and a power tail arrives late.
 MEAN_SHAPE_LIMIT, SD_SHAPE_LIMIT = 0.4, 0.18
-LIGHT_KURTOSIS = 12  # below this no tail matters, whatever its shape
 WILD_KURTOSIS = 30  # above this an sd rests on a few draws: it is tested, but the IQR is resolved
 # Under ties no IQR can stand in, so the sd is resolved for as long as that can be afforded. With
 # two values it only restates the mean.
@@ -74,5 +73,6 @@ def choose_measures(grid: Grid, estimates: Estimates, kept: np.ndarray) -> Measu
     unit = np.where(has_mean & ~grid.constant, np.sqrt(estimates.spread[MEAN]), 1)
     to_sds = np.ones(usable.shape)
     to_sds[MEAN] = 1 / unit
-    to_sds[QUANTILES] = -grid.slopes / np.where(grid.tied, 1, unit)
+    slopes = np.where(has_mean, grid.slopes, grid.compared_slopes)
+    to_sds[QUANTILES] = -slopes / np.where(grid.tied, 1, unit)
     return Measures(usable, required & usable, to_sds)

@@ -13,6 +13,7 @@ import numpy as np
 PROBABILITIES = np.array([0.001, 0.025, 0.25, 0.5, 0.75, 0.975, 0.999])
 SLOPE_HALF_WIDTHS = np.array([0.0008, 0.01, 0.05, 0.05, 0.05, 0.01, 0.0008])
 NORMAL_IQR = 1.349
+LIGHT_KURTOSIS = 12  # below this no tail matters, whatever its shape
 MOMENTS = 4  # the first functions: the value, and its powers 2 to 4 about the batch's mean
 LARGEST = 1e60  # keeps fourth powers finite
 VALUES_AT_ONCE = 200_000  # more would fall out of the CPU's cache
@@ -34,6 +35,10 @@ class Grid:
     tied: np.ndarray  # has atoms, as a discrete quantity does
     two_valued: np.ndarray
     constant: np.ndarray
+    # A positive quantity with a heavy tail, such as a variance, has its quantiles compared as those
+    # of its log. On its own scale one quartile would be the whole IQR, and the other nothing.
+    logged: np.ndarray
+    compared_slopes: np.ndarray  # as `slopes`, but of the standardised log where that is taken
 
     @classmethod
     def from_pilot(cls, pilot: np.ndarray) -> Grid:
@@ -72,7 +77,18 @@ class Grid:
         widths = SLOPE_HALF_WIDTHS
         rise = quantiles(PROBABILITIES + widths) - quantiles(PROBABILITIES - widths)
         slopes = np.where(tied, np.sqrt(2 * np.pi), rise / (2 * widths[:, None]) / scale)
-        return cls(centre, scale, (cuts - centre) / scale, slopes, tied, two_valued, constant)
+        with np.errstate(all="ignore"):
+            squares = ((ordered - ordered.mean(axis=0)) / scale) ** 2
+            heavy = (
+                np.vecdot(squares.T, squares.T) / len(squares)
+                > LIGHT_KURTOSIS * squares.mean(0) ** 2
+            )
+            logged = heavy & (ordered[0] > 0) & ~tied
+            rise = np.log(quantiles(PROBABILITIES + widths) / quantiles(PROBABILITIES - widths))
+            of_log = rise / (2 * widths[:, None]) * NORMAL_IQR / np.log(levels[4] / levels[2])
+        compared = np.where(logged, of_log, slopes)
+        cuts = (cuts - centre) / scale
+        return cls(centre, scale, cuts, slopes, tied, two_valued, constant, logged, compared)
 
     def standardise(self, values: np.ndarray, limit: float = LARGEST) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
