@@ -20,6 +20,7 @@ LEAST_EFFECT = 0.5  # on a log precision, of one posterior sd in the scale
 NEGLIGIBLE = 1e-4  # well above the error of a gradient by differences
 MOST_SPLIT = 3  # scales of one contrast that may each belong to either precision
 LOG_RATIOS = np.arange(-9.0, 9.1, 1.5)[:, None]  # of the two precisions, at the scales' centre
+EVIDENCE_OF_OFFSET = 30  # in deviance, that a neck closes on some other value than zero
 MOST_WORK = 1_000_000  # elements of gradients, in looking for scales
 
 
@@ -174,16 +175,21 @@ def _fit(y: np.ndarray, scales: np.ndarray, exponents: np.ndarray) -> tuple[np.n
         first, second = np.exp(np.clip(slopes @ (scales - centre[:, None]), -200, 200))
         precision, terms = _mean_terms(first * np.exp(LOG_RATIOS), second)
         root = np.sqrt(precision)
-        design, response = np.stack(terms, axis=1) * root[:, None], (y - y.mean()) * root
-        gram = design @ design.mT
-        # A share that is always small says nothing of its own mean.
-        ridge = 1e-6 * np.median(precision, axis=1)[:, None, None] * len(y) + 1e-12 * gram
-        means = np.linalg.solve(gram + np.eye(3) * ridge, design @ response[..., None])
-        variance = np.mean((response - (means.mT @ design)[:, 0]) ** 2, axis=1)
-        deviance = np.nan_to_num(np.log(variance) - np.log(precision).mean(axis=1), nan=np.inf)
-        best = deviance.argmin()
-        offsets = np.r_[LOG_RATIOS[best], 0] - slopes @ centre - np.log(variance[best])
-        fits.append(
-            (deviance[best], slopes, offsets, means[best, :, 0] + y.mean() * np.r_[1, 1, 0])
-        )
+        design = np.stack(terms, axis=1) * root[:, None]
+        # A neck nearly always closes on zero. Draws that lack the neck could not place it so well.
+        for free, cost in ((slice(1, 3), 0), (slice(0, 3), EVIDENCE_OF_OFFSET / len(y))):
+            means = np.zeros((len(LOG_RATIOS), 3))
+            means[:, free], variance = _least_squares(design[:, free], y * root)
+            deviance = np.log(variance) - np.log(precision).mean(axis=1) + cost
+            best = np.nan_to_num(deviance, nan=np.inf).argmin()
+            offsets = np.r_[LOG_RATIOS[best], 0] - slopes @ centre - np.log(variance[best])
+            fits.append((deviance[best], slopes, offsets, means[best]))
     return min(fits, key=lambda fit: fit[0])[1:]
+
+
+def _least_squares(design: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and residual variance of each of a stack of (term, draw) regressions."""
+    gram = design @ design.mT
+    ridge = np.eye(gram.shape[1]) * (1e-9 * gram + 1e-300)
+    weights = np.linalg.solve(gram + ridge, design @ response[..., None])
+    return weights[..., 0], np.mean((response - (weights.mT @ design)[:, 0]) ** 2, axis=1)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.special import ndtri
 
 from crosscheck.moves.continuous import Autoregressive, ContinuousMove, Hamiltonian, Walk
 from crosscheck.moves.discrete import discrete_moves
 from crosscheck.moves.funnels import find_funnel
 from crosscheck.moves.geometry import Geometry, Warp
+from crosscheck.moves.marginal import Redraw
 from crosscheck.moves.surface import Points, Surface
 from crosscheck.moves.switches import find_switches
 
@@ -37,20 +39,14 @@ class Kernel:
     def fitted(cls, surface: Surface, draws: Points, rng: np.random.Generator) -> Kernel:
         """The draws need only be roughly from the posterior."""
         switches = find_switches(draws)
-        chosen: list[ContinuousMove] = []
+        chosen: list[ContinuousMove | Redraw] = []
         if len(draws.continuous):
             warps = [Warp(), *filter(None, [find_funnel(surface, draws, rng), switches])]
             geometries = [Geometry.fitted(warp, draws) for warp in warps]
-            chosen = _best(surface, geometries, draws[rng.choice(len(draws), TRIED)], rng)
+            chosen = _best(surface, geometries, draws, rng)
         moves: list[Move] = [*chosen, *discrete_moves(surface, draws, switches)]
-        dearest = max(move.cost for move in moves)
-        repeats = [min(round(dearest / move.cost), MOST_REPEATS) for move in moves]
-        sweep = [
-            m
-            for turn in range(MOST_REPEATS)
-            for m, n in zip(moves, repeats, strict=True)
-            if turn < n
-        ]
+        repeats = _repeats(np.array([move.cost for move in moves]))
+        sweep = [moves[i] for turn in range(MOST_REPEATS) for i in np.flatnonzero(repeats > turn)]
         return cls(tuple(sweep), chosen[0].geometry if chosen else None)
 
     @property
@@ -72,25 +68,29 @@ class Kernel:
 
 
 def _best(
-    surface: Surface, geometries: list[Geometry], points: Points, rng: np.random.Generator
-) -> list[ContinuousMove]:
+    surface: Surface, geometries: list[Geometry], draws: Points, rng: np.random.Generator
+) -> list[ContinuousMove | Redraw]:
     """The set that moves the slowest element farthest for its cost, with its best move first.
 
     It holds a local move, since one that leaps across the bulk can still stick in a tail.
     """
-    local = Hamiltonian if surface.has_gradient else Walk
-    moves = [
-        kind(geometry).tuned(surface, points, rng)
-        for geometry in geometries
-        for kind in (local, Autoregressive)
-    ]
+    local, points = (
+        Hamiltonian if surface.has_gradient else Walk,
+        draws[rng.choice(len(draws), TRIED)],
+    )
+    moves: list[ContinuousMove | Redraw] = []
+    for geometry in geometries:
+        moves += [kind(geometry).tuned(surface, points, rng) for kind in (local, Autoregressive)]
+        moves += filter(None, [Redraw.fitted(geometry, draws)])
     ordered = np.sort(points.continuous, axis=1)
 
-    def ranks(of: Points) -> np.ndarray:
-        return np.array([a.searchsorted(x) for a, x in zip(ordered, of.continuous, strict=True)])
+    def scores(of: Points) -> np.ndarray:
+        ranks = [a.searchsorted(x) for a, x in zip(ordered, of.continuous, strict=True)]
+        z = ndtri((np.array(ranks) + 1) / (TRIED + 2))
+        return np.r_[z, z**2 / np.sqrt(2)]
 
-    before = ranks(points)
-    jumps = [((ranks(move(surface, points, rng)) - before) ** 2).mean(axis=1) for move in moves]
+    before = scores(points)
+    jumps = [((scores(move(surface, points, rng)) - before) ** 2).mean(axis=1) for move in moves]
     speeds = np.array([jump / move.cost for jump, move in zip(jumps, moves, strict=True)])
     order = np.argsort(-speeds.min(axis=1), kind="stable").tolist()
     sets = [
@@ -99,4 +99,13 @@ def _best(
         for each in itertools.combinations(order, size)
         if any(isinstance(moves[i], local) for i in each)
     ]
-    return [moves[i] for i in max(sets, key=lambda each: speeds[each].mean(axis=0).min())]
+
+    def slowest_speed(chosen: list[int]) -> float:
+        costs = np.array([moves[i].cost for i in chosen])
+        return np.average(speeds[chosen], axis=0, weights=costs * _repeats(costs)).min()
+
+    return [moves[i] for i in max(sets, key=slowest_speed)]
+
+
+def _repeats(costs: np.ndarray) -> np.ndarray:
+    return np.minimum(np.round(costs.max() / costs), MOST_REPEATS)

@@ -37,7 +37,9 @@ class Settled:
 
 
 @np.errstate(all="ignore")
-def settle(subject: Subject, draws: Arrays | None, rng: np.random.Generator) -> Settled:
+def settle(
+    subject: Subject, draws: Arrays | None, least_sweeps: int, rng: np.random.Generator
+) -> Settled:
     """From these draws of the free variables, or else from dispersed starts."""
     surface = Surface(subject.target)
     recent = surface.possible(draws) if draws else _dispersed(surface, rng)
@@ -47,8 +49,9 @@ def settle(subject: Subject, draws: Arrays | None, rng: np.random.Generator) -> 
         recent[rng.choice(len(recent), WALKERS)],
         MOST_EVALUATIONS[subject.target.batched],
     )
-    for stage in range(STAGES_TO_A_DOUBLING * MOST_SWEEPS.bit_length()):
-        kernel, sweeps = Kernel.fitted(surface, recent, rng), 2 ** (stage // STAGES_TO_A_DOUBLING)
+    for stage in range(STAGES_TO_A_DOUBLING * max(1, MOST_SWEEPS // least_sweeps).bit_length()):
+        kernel = Kernel.fitted(surface, recent, rng)
+        sweeps = least_sweeps * 2 ** (stage // STAGES_TO_A_DOUBLING)
         path = kernel.path(surface, points, RECORDS, sweeps, rng)
         recent, points = Points.joined(path), path[-1]
         slowest = _unsettled(subject, by_walker(surface, path))

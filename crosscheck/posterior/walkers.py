@@ -5,25 +5,28 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from crosscheck.context import Context
 from crosscheck.draws import Arrays
 from crosscheck.errors import Unsound
+from crosscheck.moves.kernel import Kernel
 from crosscheck.moves.surface import Points, Surface
 from crosscheck.posterior.free_draws import own_errors, shared_part
 from crosscheck.posterior.layout import Layout
 from crosscheck.posterior.regions import Region, unvisited_region
-from crosscheck.posterior.settling import MOST_SWEEPS, RECORDS, Settled, by_walker, settle
+from crosscheck.posterior.settling import RECORDS, Settled, by_walker, settle
 from crosscheck.posterior.sources import BATCHES, KEPT_CHAINS, Request, kept_draws
 from crosscheck.posterior.summaries import STARTS, Reduction, Summary, summarise
 from crosscheck.seeds import stream
 from crosscheck.stats.memory import Memory, Paths, normal_scores
+from crosscheck.subject.quantities import joined, length_of
 from crosscheck.subject.subject import Subject
 
 GROUPS = 2  # of walkers, at least; each is a task, and counts as a chain
+MOST_RETUNINGS = 3
 MOST_VALUES_A_GROUP = 4_000_000
 # In a round at the default resolution, by whether the target is batched
 MOST_EVALUATIONS = {True: 40_000_000, False: 2_000_000}
@@ -40,7 +43,8 @@ class Walkers(ABC):
         self.memory = Memory(0, False, 0)  # of the last round
         self.slowest = ""  # the quantity in which that round did not forget its starts, if any
         self.persistent = True  # whether a round is worth making again, for them to forget
-        self._sweeps, self._walks = 0, 0
+        self._tuning: Settled | Unsound | None = None
+        self._walks, self._retunings = 0, MOST_RETUNINGS
 
     @abstractmethod
     def _first_draws(self) -> Arrays | None:
@@ -50,28 +54,27 @@ class Walkers(ABC):
     def _starts(self, request: Request) -> Arrays:
         """Of the free variables, in an order that keeps dependent ones together."""
 
-    @cached_property
+    @property
     def settled(self) -> Settled:
-        """May raise Unsound."""
-        if isinstance(outcome := self._settling, Unsound):
-            raise outcome
-        return outcome
-
-    @cached_property
-    def _settling(self) -> Settled | Unsound:
-        draws = self._first_draws()
-        try:
-            return self._task("tuning", partial(settle, self.subject, draws, self._rng("tuning")))
-        except Unsound as trouble:
-            return trouble
+        """Tunes the kernel at first, and raises Unsound if that cannot be done."""
+        if self._tuning is None:
+            self._tuning = self._settle(self._first_draws())
+        if isinstance(self._tuning, Unsound):
+            raise self._tuning
+        return self._tuning
 
     def mixes(self) -> bool:
         """Whether the kernel was seen to forget its starts, in its tuning."""
-        return not isinstance(self._settling, Unsound) and not self._settling.slowest
+        try:
+            return not self.settled.slowest
+        except Unsound:
+            return False
 
     @property
     def budget(self) -> int:
-        return max(STARTS * RECORDS, int(self._evaluations / self._cost))
+        finer = max(1, (0.1 / self.context.settings.resolution) ** 2)
+        evaluations = MOST_EVALUATIONS[self.subject.target.batched] * finer
+        return max(STARTS * RECORDS, int(evaluations / self.settled.cost))
 
     def pilot(self) -> Arrays:
         return self._task("pilot", partial(_shared, self.subject, self.settled.points))
@@ -86,44 +89,41 @@ class Walkers(ABC):
             "scouts", partial(unvisited_region, self.subject, self.settled, leads, rng)
         )
 
-    @property
-    def _evaluations(self) -> float:
-        finer = max(1, (0.1 / self.context.settings.resolution) ** 2)
-        return MOST_EVALUATIONS[self.subject.target.batched] * finer
-
-    @property
-    def _cost(self) -> float:
-        return self.settled.kernel.cost * (self._sweeps or self.settled.sweeps)
+    def _settle(self, draws: Arrays | None, sweeps: int = 1) -> Settled | Unsound:
+        task = partial(settle, self.subject, draws, sweeps, self._rng("tuning", self._walks))
+        try:
+            return self._task("tuning", task)
+        except Unsound as trouble:
+            return trouble
 
     def _walked(self, layout: Layout, request: Request) -> Summary:
-        """Again and for longer, while the walkers remember their starts and may yet forget."""
+        """If the walkers meet a slow part that the tuning did not, it is tuned again on them."""
         starts, records = self._starts(request), max(RECORDS, math.ceil(request.draws / STARTS))
-        self._sweeps = self._sweeps or (self.settled.sweeps if self.mixes() else 1)
         while True:
-            summary, self.memory = self._walk(layout, starts, records)
-            self.slowest = (
-                "" if self.memory.forgets else layout.labels[layout.searched[self.memory.column]]
+            summary, self.memory, ends = self._walk(layout, starts, records)
+            slowest = (
+                layout.labels[layout.searched[self.memory.column]] if self.memory.share else ""
             )
-            affordable = 2 * STARTS * records <= self.budget and self._sweeps < MOST_SWEEPS
-            if self.memory.forgets or not (self.persistent and self.mixes() and affordable):
+            self.slowest = "" if self.memory.forgets else slowest
+            if self.memory.forgets or not (self.persistent and self.mixes() and self._retunings):
                 return summary
-            self._sweeps *= 2
+            self._retunings -= 1
+            self._tuning = self._settle(ends, 2 * self.settled.sweeps)
 
-    def _walk(self, layout: Layout, starts: Arrays, records: int) -> tuple[Summary, Memory]:
+    def _walk(self, layout: Layout, starts: Arrays, records: int) -> tuple[Summary, Memory, Arrays]:
         self._walks += 1
         longest = max(RECORDS, MOST_VALUES_A_GROUP * GROUPS // (STARTS * len(layout.labels)))
         repeats = math.ceil(records / longest)
         groups, records = GROUPS * repeats, math.ceil(records / repeats)
-        rows = np.linspace(0, len(next(iter(starts.values()))), STARTS, endpoint=False).astype(int)
-        settled = dataclasses.replace(
-            self.settled, sweeps=self._sweeps, points=self.settled.points[:0]
-        )
+        rows = np.linspace(0, length_of(starts), STARTS, endpoint=False).astype(int)
+        sweeps = self.settled.sweeps if self.mixes() else 1  # more would be wasted on stuck walkers
         tasks = [
             partial(
                 _walk,
                 self.subject,
                 layout,
-                settled,
+                self.settled.kernel,
+                sweeps,
                 {name: x[np.split(rows, GROUPS)[group % GROUPS]] for name, x in starts.items()},
                 records,
                 Reduction(
@@ -138,8 +138,12 @@ class Walkers(ABC):
         ]
         with own_errors(self.label):
             label = f"{STARTS * records * repeats:,} draws by {self.label}"
-            summaries, paths = zip(*self.context.work.run(label, tasks), strict=True)
-        return Summary.joined(summaries), Memory.of(Paths.joined(paths[:GROUPS]))
+            summaries, paths, ends = zip(*self.context.work.run(label, tasks), strict=True)
+        return (
+            Summary.joined(summaries),
+            Memory.of(Paths.joined(paths[:GROUPS])),
+            joined(ends[:GROUPS]),
+        )
 
     def _task[T](self, role: str, task: Callable[[], T]) -> T:
         with own_errors(self.label):
@@ -176,19 +180,21 @@ def _shared(subject: Subject, points: Points) -> Arrays:
 def _walk(
     subject: Subject,
     layout: Layout,
-    settled: Settled,
+    kernel: Kernel,
+    sweeps: int,
     starts: Arrays,
     records: int,
     how: Reduction,
     rng: np.random.Generator,
-) -> tuple[Summary, Paths]:
+) -> tuple[Summary, Paths, Arrays]:
     began, surface = time.process_time(), Surface(subject.target)
-    points, wanted = surface.possible(starts), len(next(iter(starts.values())))
+    points, wanted = surface.possible(starts), length_of(starts)
     # A draw that was rounded onto a bound has no density, and gives way to its neighbour.
     points = points[np.linspace(0, len(points), wanted, endpoint=False).astype(int)]
-    path = settled.kernel.path(surface, points, records, settled.sweeps, rng)
+    path = kernel.path(surface, points, records, sweeps, rng)
     chain, seconds = shared_part(subject, by_walker(surface, path)), time.process_time() - began
     summary = summarise(subject, layout, chain, dataclasses.replace(how, keep=wanted * records))
     scores = normal_scores(summary.kept[0], layout.grid, layout.searched)
     paths = Paths.of(scores.reshape(wanted, records, len(layout.searched)))
-    return dataclasses.replace(summary.keeping(how.keep), seconds=seconds), paths
+    ends = surface.natural(Points.joined([path[records // 2], path[-1]]))
+    return dataclasses.replace(summary.keeping(how.keep), seconds=seconds), paths, ends
