@@ -29,7 +29,7 @@ class Warp:
         return w, 0.0, np.asarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Geometry:
     """A warp, and then whitening."""
 

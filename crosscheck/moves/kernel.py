@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from crosscheck.moves.continuous import Autoregressive, ContinuousMove, Hamiltonian, Walk
 from crosscheck.moves.discrete import discrete_moves
-from crosscheck.moves.funnels import find_funnel
+from crosscheck.moves.funnels import Funnel, find_funnel
 from crosscheck.moves.geometry import Geometry, Warp
 from crosscheck.moves.marginal import Redraw
 from crosscheck.moves.surface import Points, Surface
@@ -72,7 +72,8 @@ def _best(
 ) -> list[ContinuousMove | Redraw]:
     """The set that moves the slowest element farthest for its cost, with its best move first.
 
-    It holds a local move, since one that leaps across the bulk can still stick in a tail.
+    It holds a local move, since one that leaps across the bulk can still stick in a tail; and
+    one that fits any funnel, since the draws may not yet have been down its neck.
     """
     local, points = (
         Hamiltonian if surface.has_gradient else Walk,
@@ -93,11 +94,12 @@ def _best(
     jumps = [((scores(move(surface, points, rng)) - before) ** 2).mean(axis=1) for move in moves]
     speeds = np.array([jump / move.cost for jump, move in zip(jumps, moves, strict=True)])
     order = np.argsort(-speeds.min(axis=1), kind="stable").tolist()
+    needed = [each for each in geometries if isinstance(each.warp, Funnel)] or geometries
     sets = [
         list(each)
         for size in (1, 2, 3)
         for each in itertools.combinations(order, size)
-        if any(isinstance(moves[i], local) for i in each)
+        if any(isinstance(moves[i], local) and moves[i].geometry in needed for i in each)
     ]
 
     def slowest_speed(chosen: list[int]) -> float:
