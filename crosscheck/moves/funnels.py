@@ -100,7 +100,7 @@ def _scales(surface: Surface, probes: Points, spread: np.ndarray) -> tuple[np.nd
     """Whether each element (a row) governs each other one, and the exponent with which it does."""
     size, steps = len(spread), np.minimum(spread, 1)
     here = surface.any_gradient(probes.continuous, probes.discrete, spread)
-    both_ways, (rates, scatter) = np.zeros((size, size), bool), np.zeros((2, size, size))
+    rates, scatter = np.zeros((2, size, size))
     for rows in np.array_split(np.arange(size), -(-size // 32)):
         shifts = np.diag(steps)[:, rows, None] * np.array([-1, 1])[:, None, None, None]
         shifted = np.moveaxis(probes.continuous[:, None] + shifts, 0, 1).reshape(size, -1)
@@ -111,10 +111,8 @@ def _scales(surface: Surface, probes: Points, spread: np.ndarray) -> tuple[np.nd
         growth = np.nan_to_num(np.log(after / before) * felt) / steps[rows, None, None]
         low, rates[rows], high = np.quantile(growth, [0.25, 0.5, 0.75], axis=-1)
         scatter[rows] = np.nan_to_num((high - low) / np.abs(rates[rows]), nan=np.inf)
-        # A log link also gives an exponential, but one that always pulls the same way.
-        both_ways[rows] = (felt & (before > 0)).any(axis=-1) & (felt & (before < 0)).any(axis=-1)
-    # An effect also moves its scale's gradient, but at no steady rate.
-    governs = both_ways & (scatter < 1) & (scatter < scatter.T)
+    # An effect moves its scale's gradient too, but at no steady rate. Under a log link both do.
+    governs = (scatter < 0.5) & (2 * scatter + 0.01 < scatter.T)
     governs &= np.abs(rates) * spread[:, None] > LEAST_EFFECT
     pairs = zip(rates, governs, strict=True)
     return governs, np.array([np.median(rate[own]) if own.any() else 0 for rate, own in pairs])

@@ -7,9 +7,9 @@ import numpy as np
 
 from crosscheck.draws import Arrays
 from crosscheck.errors import Unsound
-from crosscheck.moves.surface import Points, Surface
+from crosscheck.moves.surface import Surface
 from crosscheck.posterior.layout import Layout
-from crosscheck.posterior.settling import RECORDS, WALKERS, Settled
+from crosscheck.posterior.settling import RECORDS, WALKERS, Settled, by_walker
 from crosscheck.posterior.sources import Request, several_modes
 from crosscheck.posterior.summaries import STARTS, Summary
 from crosscheck.posterior.walkers import Walkers
@@ -79,4 +79,4 @@ def _onward(subject: Subject, settled: Settled, count: int, rng: np.random.Gener
     unkept = RECORDS // THINNING - 1
     length = unkept + math.ceil(count / walkers)
     path = settled.kernel.path(surface, points, length, THINNING * settled.sweeps, rng)
-    return surface.natural(Points.joined(path[unkept:])[:count])
+    return {name: x[:count] for name, x in by_walker(surface, path[unkept:]).items()}

@@ -25,7 +25,8 @@ from crosscheck.stats.memory import Memory, Paths, normal_scores
 from crosscheck.subject.quantities import joined, length_of
 from crosscheck.subject.subject import Subject
 
-GROUPS = 2  # of walkers, at least; each is a task, and counts as a chain
+FEWEST_GROUPS, MOST_GROUPS = 2, 64  # of walkers; each is a task, and counts as a chain
+FORGOTTEN = 0.03  # the memory below which a walk can serve the next round too
 MOST_RETUNINGS = 3
 MOST_VALUES_A_GROUP = 4_000_000
 # In a round at the default resolution, by whether the target is batched
@@ -44,6 +45,7 @@ class Walkers(ABC):
         self.slowest = ""  # the quantity in which that round did not forget its starts, if any
         self.persistent = True  # whether a round is worth making again, for them to forget
         self._tuning: Settled | Unsound | None = None
+        self._earlier: Summary | None = None
         self._walks, self._retunings = 0, MOST_RETUNINGS
 
     @abstractmethod
@@ -98,6 +100,9 @@ class Walkers(ABC):
 
     def _walked(self, layout: Layout, request: Request) -> Summary:
         """If the walkers meet a slow part that the tuning did not, it is tuned again on them."""
+        earlier = self._earlier
+        if earlier and earlier.draws >= request.draws and not request.fresh:
+            return earlier
         starts, records = self._starts(request), max(RECORDS, math.ceil(request.draws / STARTS))
         while True:
             summary, self.memory, ends = self._walk(layout, starts, records)
@@ -105,6 +110,7 @@ class Walkers(ABC):
                 layout.labels[layout.searched[self.memory.column]] if self.memory.share else ""
             )
             self.slowest = "" if self.memory.forgets else slowest
+            self._earlier = summary if self.memory.share < FORGOTTEN and self.persistent else None
             if self.memory.forgets or not (self.persistent and self.mixes() and self._retunings):
                 return summary
             self._retunings -= 1
@@ -112,9 +118,10 @@ class Walkers(ABC):
 
     def _walk(self, layout: Layout, starts: Arrays, records: int) -> tuple[Summary, Memory, Arrays]:
         self._walks += 1
-        longest = max(RECORDS, MOST_VALUES_A_GROUP * GROUPS // (STARTS * len(layout.labels)))
-        repeats = math.ceil(records / longest)
-        groups, records = GROUPS * repeats, math.ceil(records / repeats)
+        groups = 2 ** math.ceil(
+            math.log2(STARTS * records * len(layout.labels) / MOST_VALUES_A_GROUP)
+        )
+        groups = int(np.clip(groups, FEWEST_GROUPS, MOST_GROUPS))
         rows = np.linspace(0, length_of(starts), STARTS, endpoint=False).astype(int)
         sweeps = self.settled.sweeps if self.mixes() else 1  # more would be wasted on stuck walkers
         tasks = [
@@ -124,7 +131,7 @@ class Walkers(ABC):
                 layout,
                 self.settled.kernel,
                 sweeps,
-                {name: x[np.split(rows, GROUPS)[group % GROUPS]] for name, x in starts.items()},
+                {name: x[own] for name, x in starts.items()},
                 records,
                 Reduction(
                     max(4, BATCHES // groups),
@@ -134,15 +141,15 @@ class Walkers(ABC):
                 ),
                 self._rng(self._walks, group),
             )
-            for group in range(groups)
+            for group, own in enumerate(np.split(rows, groups))
         ]
         with own_errors(self.label):
-            label = f"{STARTS * records * repeats:,} draws by {self.label}"
+            label = f"{STARTS * records:,} draws by {self.label}"
             summaries, paths, ends = zip(*self.context.work.run(label, tasks), strict=True)
         return (
             Summary.joined(summaries),
-            Memory.of(Paths.joined(paths[:GROUPS])),
-            joined(ends[:GROUPS]),
+            Memory.of(Paths.joined(paths)),
+            joined(ends),
         )
 
     def _task[T](self, role: str, task: Callable[[], T]) -> T:
