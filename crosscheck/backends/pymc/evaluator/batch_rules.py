@@ -153,13 +153,20 @@ def _on_leading_axes(node: Any, arguments: list[Any], points: int, rng: Any) -> 
 
 
 def _select(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    """Indexing, where the index may be a latent class and so vary too."""
-    if len(arguments) != 2 or not is_batched(node.inputs[1], arguments[1]):
+    """Indexing, where an index may be a latent class and so vary too."""
+    if not any(map(is_batched, node.inputs[1:], arguments[1:], strict=True)):
         return _on_leading_axes(node, arguments, points, rng)
-    source, index = lifted(node, arguments)
-    if source.ndim != 2 or index.dtype.kind not in "iu" or node.outputs[0].ndim != index.ndim - 1:
+    source, *indices = lifted(node, arguments)
+    place, rank = _at_each_point(node, indices, points)
+    return [np.moveaxis(spread(source, points)[place], rank, -1)]
+
+
+def _at_each_point(node: Any, indices: list[np.ndarray], points: int) -> tuple[Any, int]:
+    """The subscript for indices of the leading axes, and the axis where it leaves the batch."""
+    has_slices = any(isinstance(entry, slice) for entry in getattr(node.op, "idx_list", ()))
+    if has_slices or any(index.dtype.kind not in "iu" for index in indices):
         raise NotImplementedError
-    return [spread(source, points)[index, np.arange(points)]]
+    return (*indices, ..., np.arange(points)), max(index.ndim for index in indices) - 1
 
 
 def _diagonal(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
@@ -176,10 +183,15 @@ def _adding_rows(packed: bytes, length: int) -> Any:
 
 
 def _increment(node: Any, arguments: list[Any], points: int, rng: Any) -> list[Any]:
-    require_fixed(node, arguments, slice(2, None))
     target, amount = (spread(value, points) for value in lifted(node, arguments)[:2])
-    index = arguments[2] if len(arguments) == 3 else 0
     adds_rows = not (node.op.set_instead_of_inc or getattr(node.op, "ignore_duplicates", False))
+    if adds_rows and any(map(is_batched, node.inputs[2:], arguments[2:], strict=True)):
+        place, rank = _at_each_point(node, lifted(node, arguments)[2:], points)
+        cells = np.moveaxis(np.arange(target.size).reshape(target.shape)[place], rank, -1)
+        sums = np.bincount(cells.ravel(), np.broadcast_to(amount, cells.shape).ravel(), target.size)
+        return [(target + sums.reshape(target.shape)).astype(target.dtype, copy=False)]
+    require_fixed(node, arguments, slice(2, None))
+    index = arguments[2] if len(arguments) == 3 else 0
     if adds_rows and np.ndim(index) == 1 and target.ndim == 2 and amount.ndim == 2:
         rows = np.arange(len(target))[index]
         sums = target + _adding_rows(rows.tobytes(), len(target)) @ amount
