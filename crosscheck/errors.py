@@ -26,11 +26,12 @@ class Unrecoverable(Exception):
 
 
 class Unsound(Exception):
-    """The reference cannot be trusted. The message says why, and what to change."""
+    """The reference cannot be trusted. The reason says why, and what to change."""
 
-    def __init__(self, reason: str, multimodal: bool = False) -> None:
-        super().__init__(reason, multimodal)
-        self.reason, self.multimodal = reason, multimodal
+    def __init__(self, symptom: str, advice: str = "", multimodal: bool = False) -> None:
+        super().__init__(symptom, advice, multimodal)
+        self.symptom, self.multimodal = symptom, multimodal
+        self.reason = f"{symptom}: {advice}" if advice else symptom
 
 
 class WorkLost(Exception):

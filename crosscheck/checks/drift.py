@@ -50,11 +50,9 @@ class Drift(Agreement):
         if self.failed or self.suspicious or not self._round.trusted:
             return self._result(CHECK.name, ending, settled=False)
         if moved.slowest:
-            cause = f"no drift was seen, but our kernel hardly moves {moved.slowest}"
-            raise NotApplicable(several_modes(cause).reason)
+            raise several_modes(f"no drift was seen, but our kernel hardly moves {moved.slowest}")
         if self._leads and (region := moved.unvisited(ending.references.leads)):
-            cause = f"chains started elsewhere stay near {region}, where the draws never go"
-            raise NotApplicable(several_modes(cause).reason)
+            raise several_modes(f"the draws never go near {region}, where other chains stay")
         resolved = self.comparison.resolved and self.comparison.complete
         result = self._result(CHECK.name, ending, resolved or not self._leads)
         if result.verdict == "pass":

@@ -23,7 +23,7 @@ def own_errors(label: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = error.reason if isinstance(error, SubjectFault) else repr(error)[:300]
-        raise Unsound(f"{label} could not fit the model ({cause}): pass `reference=`") from error
+        raise Unsound(f"{label} could not fit the model ({cause})", "pass `reference=`") from error
 
 
 def shared_part(subject: Subject, draws: Arrays) -> Arrays:
@@ -52,5 +52,6 @@ def require_no_underflow(subject: Subject, draws: Arrays, whose: str) -> None:
         if (lost & ends).mean() > MOST_UNDERFLOW:
             raise Unsound(
                 f"the posterior of {name} runs past the range of floating point, where "
-                f"{whose}'s density ends: give `exact=` values, or sound draws as `reference=`"
+                f"{whose}'s density ends",
+                "give `exact=` values, or sound draws as `reference=`",
             )

@@ -148,7 +148,7 @@ class Reference:
             f"{self.label}'s pilot", partial(require_no_underflow, self.subject, draws, self.label)
         )
         if count > 6 * MOST_DIVERGENCES * total:  # too many for a longer fit to clear
-            raise Unsound(diverged(self.label, count, total))
+            raise diverged(self.label, count, total)
         self._require_affordable(CHAINS * self._length)
         return draws
 

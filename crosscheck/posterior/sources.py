@@ -177,7 +177,7 @@ def require_sound(summary: Summary, layout: Layout, label: str, most_r_hat: floa
     """Raises Unsound if a reference diverged, or if its chains disagree."""
     r_hat = summary.values.r_hat
     if summary.divergences > MOST_DIVERGENCES * summary.draws and r_hat.max() < SEPARATE_R_HAT:
-        raise Unsound(diverged(label, summary.divergences, summary.draws))
+        raise diverged(label, summary.divergences, summary.draws)
     if r_hat.max() > most_r_hat:
         worst = f"{layout.labels[r_hat.argmax()]} (R-hat {r_hat.max():.3g})"
         raise several_modes(f"the chains of {label} disagree on {worst}")
@@ -185,15 +185,15 @@ def require_sound(summary: Summary, layout: Layout, label: str, most_r_hat: floa
 
 def several_modes(symptom: str) -> Unsound:
     return Unsound(
-        f"{symptom}: the posterior may have several modes. Give `exact=` values or sound draws as "
+        symptom,
+        "the posterior may have several modes. Give `exact=` values or sound draws as "
         "`reference=`, or judge what the modes share, through `variables=` and `quantities=`",
         multimodal=True,
     )
 
 
-def diverged(label: str, divergences: int, draws: int) -> str:
-    """The reason for distrusting a reference that had these divergences."""
-    return (
-        f"{label} had {divergences:,} divergences in {draws:,} draws: reparameterise the model "
-        "(non-centred effects often help) or pass sound draws as `reference=`"
+def diverged(label: str, divergences: int, draws: int) -> Unsound:
+    return Unsound(
+        f"{label} had {divergences:,} divergences in {draws:,} draws",
+        "reparameterise the model or pass sound draws as `reference=`",
     )
