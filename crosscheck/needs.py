@@ -79,9 +79,9 @@ def new_data(context: Context) -> str:
 
 
 def posterior_draws(context: Context) -> str:
-    """From the target's fitter. A check with this need waits for the checks before it."""
+    """By the fitter or our own kernel. A check with this need waits for the checks before it."""
     trouble = context.fitted().trouble
-    return trouble.reason if trouble else ""
+    return trouble.reason if trouble and trouble.multimodal else ""
 
 
 def _has_gradient(subject: Subject) -> bool:

@@ -1,25 +1,26 @@
-"""What a user can do about a comparison that has no verdict, as far as the model shows it."""
+"""What a user can do about a comparison that gave no pass, as far as the model shows it."""
 
 from crosscheck.draws import Arrays
 from crosscheck.errors import Unsound
 from crosscheck.subject.subject import Subject
 from crosscheck.subject.symmetry import label_free_line
+from crosscheck.target import Target
 
 
-def on_labels(subject: Subject, draws: Arrays) -> str:
-    """The line to paste, if the judged variables carry a mixture's labels; or else ""."""
-    line = label_free_line(subject, draws)
-    return line and f"the components' labels can switch. To judge them in order, add {line}"
+def advised(subject: Subject, reason: str, trouble: Unsound | None, draws: Arrays | None) -> str:
+    """The reason, with advice. `draws` are of every free variable, and need not be sound."""
+    if draws and (line := label_free_line(subject, draws)):
+        return (
+            f"{reason.rstrip('.')}. The components' labels can switch. To judge them in order, "
+            f"add {line}"
+        )
+    if trouble is None:
+        return reason
+    if trouble.multimodal and subject.has_model and _lacks_gradient(subject.target):
+        return f"{trouble.reason}. If it has one mode, give it a gradient, and bounds for any walls"
+    return trouble.reason
 
 
-def fitting_reason(subject: Subject, trouble: Unsound, labels: str) -> str:
-    """`labels` is what `on_labels` gave."""
-    target = subject.target
-    if not trouble.multimodal:
-        return trouble.reason
-    if labels:
-        return f"{trouble.symptom}: {labels}"
+def _lacks_gradient(target: Target) -> bool:
     continuous = {name for name, start in target.start.items() if start.dtype.kind == "f"}
-    if continuous <= set(target.differentiable):
-        return trouble.reason
-    return f"{trouble.reason}. If it has one mode, our chains need a gradient, and bounds for walls"
+    return not continuous <= set(target.differentiable)

@@ -38,6 +38,10 @@ class References:
         """Where the model's own fitter went."""
         return self._fitted.visited if self._fitted else None
 
+    def whole_draws(self) -> Arrays | None:
+        """Some of every free variable, sound or not, for a subject that leaves some out."""
+        return self.leads or (self._fitted.population.visited if self._fitted else None)
+
     def pilot(self) -> Arrays | None:
         """By the leading one."""
         return self._first_sound(lambda source: source.pilot()) or self._moving(

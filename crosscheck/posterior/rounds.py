@@ -8,6 +8,7 @@ import numpy as np
 
 from crosscheck.context import Context
 from crosscheck.errors import InputError, NotApplicable, SubjectFault, Unsound
+from crosscheck.posterior.advice import advised
 from crosscheck.posterior.comparison import Comparison, Round
 from crosscheck.posterior.judge import Ending, Judge, Schedule, SequentialJudge
 from crosscheck.posterior.layout import Layout
@@ -158,10 +159,14 @@ class Rounds:
         return max((np.abs(each.t).max() for each in contrasts if each is not None), default=0)
 
     def _results(self, appointed: Mapping[str, Judge]) -> list[CheckResult]:
-        advice = self._advice()
+        advice, results, troubles = self._advice(), {}, {}
         # The tests first, since the first that has no pass carries the hints.
-        ordered = sorted(appointed, key=lambda n: not isinstance(appointed[n], SequentialJudge))
-        results = {name: self._result(name, appointed[name], advice) for name in ordered}
+        for name in sorted(appointed, key=lambda n: not isinstance(appointed[n], SequentialJudge)):
+            try:
+                results[name] = self._result(name, appointed[name], advice)
+            except Unsound as trouble:
+                results[name] = CheckResult(name, "skipped", trouble.symptom)
+                troubles[name] = trouble
         resting = [results[n] for n, judge in self.judges.items() if judge.rests_on_reference]
         for name, judge in self.judges.items():
             judge.overrule(results[name], resting)
@@ -178,16 +183,16 @@ class Rounds:
             for result in [each for each in compared if each.verdict == "skipped"][-1:]:
                 if all(each.verdict in ("skipped", "pass") for each in compared):
                     result.verdict = "inconclusive"
-        doubted = [each for each in results.values() if each.verdict in ("fail", "inconclusive")]
-        for hint in warm_up_left_in(self.last, self.against) if doubted else ():
-            doubted[0].reason = f"{doubted[0].reason.rstrip('.')}. {hint}"
+        if doubted := [r for r in results.values() if r.verdict in ("fail", "inconclusive")]:
+            self._advise(doubted[0], troubles.get(doubted[0].name))
         for result in results.values():
             result.sweeps = self.source.drawn * (result.verdict != "skipped")
         return list(results.values())
 
     def _result(self, name: str, judge: Judge, advice: str) -> CheckResult:
+        """Raises Unsound if the judge had nothing sound to set the subject beside."""
         if trouble := self._lacks(judge):
-            return CheckResult(name, "skipped", trouble.reason)
+            raise trouble
         suspicious = isinstance(judge, SequentialJudge) and judge.suspicious
         unresolved = self._why_unresolved(suspicious, advice)
         try:
@@ -195,8 +200,14 @@ class Rounds:
             return judge.result(ending)
         except NotApplicable as obstacle:
             return CheckResult(name, "skipped", str(obstacle))
-        except Unsound as trouble:
-            return CheckResult(name, "skipped", trouble.reason)
+
+    def _advise(self, result: CheckResult, trouble: Unsound | None) -> None:
+        subject = self.context.subject
+        draws = self.references.whole_draws() if subject.missing else self.last.subject.points
+        task = partial(advised, subject, result.reason, trouble, draws)
+        result.reason = self.context.one("advice", task)
+        for hint in warm_up_left_in(self.last, self.against):
+            result.reason = f"{result.reason.rstrip('.')}. {hint}"
 
     def _why_unresolved(self, suspicious: bool, advice: str) -> str:
         if self._failed:

@@ -17,7 +17,7 @@ from crosscheck.moves.surface import Points, Surface
 from crosscheck.posterior.free_draws import own_errors, shared_part
 from crosscheck.posterior.layout import Layout
 from crosscheck.posterior.regions import Region, unvisited_region
-from crosscheck.posterior.settling import RECORDS, Settled, by_walker, settle
+from crosscheck.posterior.settling import RECORDS, WALKERS, Settled, by_walker, settle
 from crosscheck.posterior.sources import BATCHES, KEPT_CHAINS, Request, kept_draws
 from crosscheck.posterior.summaries import STARTS, Reduction, Summary, summarise
 from crosscheck.seeds import stream
@@ -64,6 +64,13 @@ class Walkers(ABC):
         if isinstance(self._tuning, Unsound):
             raise self._tuning
         return self._tuning
+
+    @property
+    def visited(self) -> Arrays | None:
+        """The free variables where the tuning left the walkers, if there has been one."""
+        if not isinstance(self._tuning, Settled):
+            return None
+        return Surface(self.subject.target).natural(self._tuning.points[-WALKERS:])
 
     def mixes(self) -> bool:
         """Whether the kernel was seen to forget its starts, in its tuning."""

@@ -105,9 +105,12 @@ def _estimates(subject: SubjectResult) -> dict[tuple[str, str], tuple[float, flo
     """
     found = {}
     checks = wording.by_name(subject)
-    # Errors in `agreement` include the reference's, which is safe; sharper ones replace them.
+    # Errors in the first two include the other side's, which is safe; sharper ones replace them.
     findings = [
-        f for name in ("agreement", "exact") if name in checks for f in checks[name].findings
+        f
+        for name in ("drift", "agreement", "exact")
+        if name in checks
+        for f in checks[name].findings
     ]
     for finding in findings:
         scale = {"sd": 1.0, "mean": _posterior_sd(finding)}.get(finding.statistic)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from crosscheck.reporting.wording import merely_adds_power
 from crosscheck.results import Finding, RunResult, SubjectResult
 
 ALPHA = 0.001  # for each version of a sampler, over all its quantities and all looks
@@ -120,11 +121,12 @@ def poolable(subject: SubjectResult) -> dict[tuple[str, str, str], Finding]:
     A published table, or a reference that is reused, has the same error every time. An
     inconclusive check may have an unsound reference, or errors that cannot be trusted.
     """
-    checks = ("exact", "agreement") if subject.reference_fresh else ("exact",)
+    checks = ("exact", "drift", *(["agreement"] * subject.reference_fresh))
     return {
         (check.name, finding.quantity, finding.statistic): finding
         for check in subject.checks
         if check.name in checks and check.verdict in ("pass", "fail")
+        if not merely_adds_power(subject, check)
         for finding in check.findings
         if finding.statistic in POOLED_STATISTICS and finding.verdict in ("pass", "fail")
         if finding.difference is not None and (finding.error or 0) > 0

@@ -9,7 +9,12 @@ from crosscheck.results import CheckResult, Estimate, Finding, RunResult, Subjec
 
 SEVERITY = {"fail": 0, "inconclusive": 1, "pass": 2, "skipped": 3}
 # The checks that set the subject's estimates beside another's, and the side that they use.
-COMPARISONS = {"exact": "exact", "agreement": "reference", "published": "published"}
+COMPARISONS = {
+    "exact": "exact",
+    "agreement": "reference",
+    "drift": "reference",
+    "published": "published",
+}
 UNTESTED = "No check tested the distribution to a stated resolution."
 MISSING = "-"
 MOST_NAMED = 30  # variables on a verdict's line
@@ -120,11 +125,17 @@ def differences(subject: SubjectResult) -> list[tuple[CheckResult, Finding]]:
     pairs = [
         (check, finding)
         for check in subject.checks
-        if check.name in COMPARISONS
+        if check.name in COMPARISONS and not merely_adds_power(subject, check)
         for finding in check.findings
         if finding.difference is not None
     ]
     return sorted(pairs, key=rank)
+
+
+def merely_adds_power(subject: SubjectResult, check: CheckResult) -> bool:
+    """Beside `agreement`, the side that is shown is its reference, and not the moved draws."""
+    beside = by_name(subject).get("agreement")
+    return check.name == "drift" and beside is not None and beside.verdict != "skipped"
 
 
 def largest_difference(subject: SubjectResult) -> tuple[CheckResult, Finding] | None:
@@ -133,6 +144,8 @@ def largest_difference(subject: SubjectResult) -> tuple[CheckResult, Finding] | 
 
 def other_side(subject: SubjectResult, check: CheckResult) -> str:
     """The name of what `check` compares the subject with."""
+    if merely_adds_power(subject, check):
+        return "the moved sample"
     key = COMPARISONS.get(check.name, "reference")
     return subject.sides[key].label if key in subject.sides else key
 
@@ -150,6 +163,10 @@ def problems(subject: SubjectResult) -> list[CheckResult]:
     if subject.verdict != "pass" and not found:
         return [CheckResult("verdict", "inconclusive", UNTESTED)]
     return sorted(found, key=lambda check: SEVERITY[check.verdict])
+
+
+def passed(subject: SubjectResult) -> list[str]:
+    return [check.name for check in subject.checks if check.verdict == "pass"]
 
 
 def sharpest(subject: SubjectResult) -> CheckResult | None:
@@ -230,9 +247,11 @@ def summary(run: RunResult) -> str:
         lines.append(f"{subject.name}: {subject.verdict.upper()}{caveat(subject)}")
         lines += [f"  {c.verdict} {c.name}: {c.reason}" for c in problems(subject)]
         if subject.verdict == "pass" and (best := sharpest(subject)):
-            lines.append(f"  precision of {best.name}: {precision(best)}")
+            lines.append(f"  passed by {best.name}, at a precision of {precision(best)}")
         elif largest := largest_difference(subject):
             lines.append(f"  most discrepant is the {comparison(subject, *largest)}")
+        if subject.verdict == "inconclusive" and (names := passed(subject)):
+            lines.append(f"  passed so far: {', '.join(names)}")
         lines += [f"  skipped {name}: {reason}" for name, reason, _ in skips([subject])]
         if subject.verdict != "pass" and repeat(run, subject):
             lines.append(f"  repeat: {repeat(run, subject)}")

@@ -21,7 +21,7 @@ MOST_SHARE = 0.25  # then the chains are some eight relaxation times long
 
 
 def normal_scores(values: np.ndarray, grid: Grid, columns: np.ndarray) -> np.ndarray:
-    """Of these columns of (..., column), roughly. They show a funnel's neck as they do its mouth."""
+    """Of these columns of (..., column), roughly. They show a funnel's neck as its mouth."""
     levels = np.r_[-FARTHEST_SCORE, ndtri(PROBABILITIES), FARTHEST_SCORE]
     z = np.nan_to_num(grid.standardise(values)[..., columns])
     for place, column in enumerate(columns):

@@ -34,7 +34,8 @@ def fingerprint(graphs: ModelGraphs, data: Arrays, labels: object) -> tuple[str,
         name: start + (rng.uniform(-1, 1, (3, *start.shape)) * (start.dtype.kind == "f"))
         for name, start in graphs.start.items()
     }
-    digest.add(graphs.written_density(points).astype("float32"))
+    with np.errstate(over="ignore"):
+        digest.add(graphs.written_density(points).astype("float32"))
     return digest.hash.hexdigest(), digest.portable
 
 
