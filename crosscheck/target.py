@@ -118,6 +118,10 @@ class Target(ABC):
         """Of `log_density`, for each differentiable variable."""
         return {}
 
+    def density_terms(self, unconstrained: Arrays) -> Arrays:
+        """Arrays whose elements add up to `log_density`, or to all that discrete variables sway."""
+        return {}
+
     def has_likelihood(self, given: Collection[str]) -> bool:
         """Whether `log_likelihood` can be worked out from these variables."""
         return False

@@ -1,6 +1,6 @@
 """Moves of the elements of one discrete variable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ UNSEEN_SHARE = 0.2  # of proposals, spread evenly, so that a value which the dra
 class Relabel:
     """Each element in turn, to another value: by their frequencies (Liu 1996), or by a walk."""
 
-    rows: range
+    rows: np.ndarray
     limits: tuple[float, float]  # of the support, infinite where none was found
     lowest: int
     weights: np.ndarray  # (element, value from `lowest`)
@@ -26,7 +26,7 @@ class Relabel:
     def fitted(
         cls, surface: Surface, name: str, draws: Points, switches: Switches | None
     ) -> Relabel:
-        rows = range(surface.discrete[name].start, surface.discrete[name].stop)
+        rows = np.arange(len(draws.discrete))[surface.discrete[name]]
         seen = draws.discrete[surface.discrete[name]]
         probes = draws[:: -(-len(draws) // PROBES)]
         low, high = int(seen.min()), int(seen.max())
@@ -34,9 +34,8 @@ class Relabel:
         if limits[1] - limits[0] < MOST_TABULATED:
             low, high = map(int, limits)
         values = min(high - low + 1, MOST_TABULATED)
-        counts = np.array([np.bincount(x - low, minlength=values)[:values] for x in seen.clip(
-            max=low + values
-        )])  # fmt: skip
+        places = np.minimum(seen - low, values)
+        counts = np.array([np.bincount(x, minlength=values)[:values] for x in places])
         weights = (1 - UNSEEN_SHARE) * counts / len(draws) + UNSEEN_SHARE / values
         weights /= weights.sum(axis=1, keepdims=True)
         return cls(rows, limits, low, weights, 1 + 1.5 * seen.std(axis=1), switches)
@@ -44,6 +43,12 @@ class Relabel:
     @property
     def cost(self) -> float:
         return len(self.rows)
+
+    def only(self, chosen: np.ndarray) -> Relabel:
+        """For some of its elements."""
+        return replace(
+            self, rows=self.rows[chosen], weights=self.weights[chosen], strides=self.strides[chosen]
+        )
 
     def __call__(self, surface: Surface, points: Points, rng: np.random.Generator) -> Points:
         proposed, log_ratios = self.propose(points.discrete[self.rows], rng)
@@ -88,7 +93,7 @@ class Relabel:
 class Transfer:
     """From one element to another, for counts whose sum is fixed."""
 
-    rows: range
+    rows: np.ndarray
     stride: float
 
     @property
@@ -104,20 +109,7 @@ class Transfer:
         return points
 
 
-def discrete_moves(
-    surface: Surface, draws: Points, switches: Switches | None
-) -> list[Relabel | Transfer]:
-    """For every discrete variable."""
-    moves: list[Relabel | Transfer] = []
-    for name, rows in surface.discrete.items():
-        if seen_any := rows.stop > rows.start:
-            moves.append(single := Relabel.fitted(surface, name, draws, switches))
-        if seen_any and len(single.rows) > 1 and not np.ptp(draws.discrete[rows].sum(axis=0)):
-            moves.append(Transfer(single.rows, float(single.strides.mean())))
-    return moves
-
-
-def _limit(surface: Surface, probes: Points, rows: range, seen: int, way: int) -> float:
+def _limit(surface: Surface, probes: Points, rows: np.ndarray, seen: int, way: int) -> float:
     """The last value before the density is zero at every probe, looking a few values on."""
     elements = np.resize(rows, max(len(probes), min(len(rows), 8 * PROBES)))
     probes = probes[np.resize(np.arange(len(probes)), len(elements))]

@@ -1,19 +1,21 @@
 """A sweep of the moves that work best on a posterior, chosen by trying them on its draws."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtri
 
+from crosscheck.moves.chromatic import grouped
 from crosscheck.moves.continuous import Autoregressive, ContinuousMove, Hamiltonian, Walk
-from crosscheck.moves.discrete import discrete_moves
+from crosscheck.moves.discrete import Relabel, Transfer
 from crosscheck.moves.funnels import Funnel, find_funnel
 from crosscheck.moves.geometry import Geometry, Warp
 from crosscheck.moves.marginal import Redraw
 from crosscheck.moves.surface import Points, Surface
-from crosscheck.moves.switches import find_switches
+from crosscheck.moves.switches import Switches, find_switches
 
 TRIED = 448  # points
 MOST_REPEATS = 4  # of a cheap move in a sweep
@@ -44,7 +46,7 @@ class Kernel:
             warps = [Warp(), *filter(None, [find_funnel(surface, draws, rng), switches])]
             geometries = [Geometry.fitted(warp, draws) for warp in warps]
             chosen = _best(surface, geometries, draws, rng)
-        moves: list[Move] = [*chosen, *discrete_moves(surface, draws, switches)]
+        moves: list[Move] = [*chosen, *_discrete(surface, draws, switches, rng)]
         repeats = _repeats(np.array([move.cost for move in moves]))
         sweep = [moves[i] for turn in range(MOST_REPEATS) for i in np.flatnonzero(repeats > turn)]
         return cls(tuple(sweep), chosen[0].geometry if chosen else None)
@@ -65,6 +67,17 @@ class Kernel:
                 points = move(surface, points, rng)
             path.append(points)
         return path
+
+
+def _discrete(
+    surface: Surface, draws: Points, switches: Switches | None, rng: np.random.Generator
+) -> Iterator[Move]:
+    for name, rows in surface.discrete.items():
+        if len(seen := draws.discrete[rows]):
+            move = Relabel.fitted(surface, name, draws, switches)
+            yield from grouped(surface, move, draws, rng)
+            if len(seen) > 1 and not np.ptp(seen.sum(axis=0)):
+                yield Transfer(move.rows, float(move.strides.mean()))
 
 
 def _best(

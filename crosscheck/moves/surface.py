@@ -71,6 +71,15 @@ class Surface:
         values = self._evaluated(density, continuous, discrete, ())
         return Points(continuous, discrete, np.where(np.isfinite(values), values, -np.inf))
 
+    def terms(self, points: Points) -> np.ndarray:
+        """(term, point) of the density; none, if the target does not give them or refuses."""
+        try:
+            terms = self.target.density_terms(self.named(points.continuous, points.discrete))
+        except _REFUSALS:
+            terms = {}
+        rows = [np.moveaxis(x, 0, -1).reshape(-1, len(points)) for x in terms.values()]
+        return np.concatenate([np.empty((0, len(points))), *rows])
+
     def gradient(self, continuous: np.ndarray, discrete: np.ndarray) -> np.ndarray:
         def gradient(batch: Arrays) -> np.ndarray:
             count = len(next(iter(batch.values())))

@@ -1,7 +1,8 @@
 """One comparison of the subject's marginals with another side's, followed from round to round."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -132,6 +133,13 @@ class Comparison:
         used, wanted = (reach / allowed) ** 2 * self._tempering, reach > 0
         first = self.contrast.first_variance[wanted] / self.contrast.error[wanted] ** 2
         return used[wanted] * first, used[wanted] * (1 - first)
+
+    def foreseen_shares(self, round: Round) -> tuple[np.ndarray, np.ndarray]:
+        """The `variance_shares` of a round, which leaves no evidence."""
+        assert round.reference is not None
+        trial = Comparison(copy.copy(self.evidence), self.resolution)
+        trial.update(replace(round, trusted=False), round.subject.values, round.reference.values)
+        return trial.variance_shares()
 
     def precision(self) -> str:
         """What it could have seen, in words."""

@@ -10,6 +10,7 @@ from crosscheck.posterior.sources import Request, Source
 Shares = tuple[np.ndarray, np.ndarray]  # see Comparison.variance_shares
 
 MARGIN = 1.3  # errors are estimated, and a round that falls just short is wasted
+WALK_MARGIN, LESSER = 0.92, 2  # a walk is sized on errors that are already known
 BLIND_GROWTH = 16  # while the chains are too short to say what they need
 MOST_GROWTH = 400
 GLARING_T = 10  # a difference that a short second round will confirm
@@ -62,6 +63,20 @@ def next_requests(
     draws = int(ours * our_growth)
     stride = min(stride, max(1, draws // 8_192)) | 1  # odd, so that a chain of period 2 shows
     return Request(draws, stride=stride), Request(int(theirs * their_growth), fresh=suspicion > 0)
+
+
+def walk_growth(shares: Shares, memory: float, confirming: bool) -> float:
+    """The least factor in a walk's length that resolves all that the subject's chains allow.
+
+    `memory` falls as the walk gets longer, as its error variance does.
+    """
+    ours, theirs = shares
+    if ours.max(initial=0) >= WALK_MARGIN:  # then no walk would do: be the lesser error
+        return float(LESSER * theirs.max() / ours.max())
+    factors = np.geomspace(0.02, MOST_GROWTH, 240)
+    used = (ours + theirs * (1 + confirming) / factors[:, None]).max(axis=1, initial=0)
+    enough = used <= WALK_MARGIN * np.maximum(1 - memory / factors, 0) ** 2
+    return float(factors[enough.argmax() if enough.any() else -1])
 
 
 def _growth(

@@ -23,7 +23,7 @@ MOST_WALKERS = 1_024
 class Population(Walkers):
     """Unlike moved draws, it is sound only if its walkers forget their starts and miss no mode."""
 
-    label = "the population sampler"
+    label, remembers = "the population sampler", False
 
     def pilot(self) -> Arrays:
         self._require_sound()

@@ -25,7 +25,7 @@ from crosscheck.posterior.sources import (
     kept_draws,
     require_sound,
 )
-from crosscheck.posterior.summaries import Reduction, Summary, summarise
+from crosscheck.posterior.summaries import STARTS, Reduction, Summary, summarise
 from crosscheck.seeds import stream
 from crosscheck.settings import default_budget
 from crosscheck.simulation.prior import require_usable_prior, simulate
@@ -187,6 +187,7 @@ class Reference:
         wanted = max(CHAINS, 2 * -(-request.draws // (2 * self._length)))
         self._require_affordable(wanted * self._length)
         keep = kept_draws(layout.own, CHAINS)
+        starts = -(-STARTS // wanted)
         batches = next((fewer for fewer in (4, 8) if fewer * wanted >= BATCHES), 16)
         tasks = [
             partial(
@@ -194,7 +195,7 @@ class Reference:
                 self.subject,
                 layout,
                 self._fit(self._length, self._generation, chain, request.starts),
-                Reduction(batches, keep * (chain < KEPT_CHAINS), chain == 0, True),
+                Reduction(batches, keep * (chain < KEPT_CHAINS), chain == 0, True, 1, starts),
             )
             for chain in range(len(self._chains), wanted)
         ]

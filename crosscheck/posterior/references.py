@@ -1,18 +1,19 @@
 """What the subject's chains are set beside, and what takes over when that proves unsound."""
 
-import dataclasses
 from collections.abc import Callable
 
 from crosscheck.draws import Arrays
 from crosscheck.errors import Unsound
+from crosscheck.posterior.comparison import Round
 from crosscheck.posterior.layout import Layout
 from crosscheck.posterior.reference import Reference
 from crosscheck.posterior.sources import Request, Source
 from crosscheck.posterior.summaries import Summary
+from crosscheck.posterior.vetting import differences, drifting_reference
 from crosscheck.posterior.walkers import MovedDraws
 
-# Elements of the parameters and data. Beside a sound reference, moving a larger model's draws
-# would double the cost of a verdict and seldom change it.
+# Elements of the parameters and data. Beside a sound reference that agrees, moving a larger
+# model's draws would double the cost of a verdict and seldom change it.
 MOST_MOVED_BESIDE = 150
 
 
@@ -52,17 +53,30 @@ class References:
         """By the independent one."""
         return self._first_sound(lambda source: source.begin(layout, request)())
 
-    def move(self, layout: Layout, request: Request, trusted: bool) -> Summary | None:
+    def move(self, round: Round, request: Request) -> Summary | None:
         """The subject's draws. Beside a sound reference, it is done briefly or not at all."""
-        if self.independent is not None and self.moved is not None:
-            target = self.moved.subject.target
-            size = sum(x.size for x in (target.start | target.observed).values())
-            if not (trusted and target.batched and size <= MOST_MOVED_BESIDE):
-                return None
-            request, self.moved.persistent = dataclasses.replace(request, draws=0), False
-        elif self.moved is not None:
-            self.moved.persistent = trusted
-        return self._moving(lambda source: source.begin(layout, request)())
+        if self.moved is None:
+            return None
+        target = self.moved.subject.target
+        size = sum(x.size for x in (target.start | target.observed).values())
+        cheap = round.trusted and target.batched and size <= MOST_MOVED_BESIDE
+        doubted = request.fresh or differences(round) is not None
+        if self.independent is not None and not (cheap or doubted):
+            return None
+        self.moved.persistent = round.trusted and self.independent is None
+        return self._moving(lambda source: source.begin(round.layout, request)())
+
+    def discredit(self, round: Round) -> bool:
+        """Gives up a fit whose own draws drift towards the subject's, and says whether it has."""
+        if self._fitted is None or self.independent is not self._fitted or self.moved is None:
+            return False
+        if not (quantity := drifting_reference(round, self.moved)):
+            return False
+        self.independent = None
+        self.trouble = self._fitted.trouble = Unsound(
+            f"{self.label}'s own draws of {quantity} drift under a kernel that keeps the posterior"
+        )
+        return True
 
     def _first_sound[T](self, call: Callable[[Source], T]) -> T | None:
         while self.independent is not None:

@@ -96,15 +96,32 @@ class Rounds:
     def _draw(self, layout: Layout, ours: Request, theirs: Request) -> Round:
         wait_for_subject = cache(self.source.begin(layout, ours))
         theirs = dataclasses.replace(theirs, subject=wait_for_subject)
-        reference, subject = self.references.draw(layout, theirs), wait_for_subject()
-        round = _round(layout, subject, reference)
-        walkers = self.references.moved
-        if (moved := self.references.move(layout, theirs, round.trusted)) and walkers:
-            memory = 1 if walkers.slowest else walkers.memory.share
-            beside = dataclasses.replace(_round(layout, subject, moved), memory=memory)
-            round = dataclasses.replace(round, moved=beside)
+        reference = self.references.draw(layout, self._sized(layout, theirs, moved=False))
+        round = self._with_moved(_round(layout, wait_for_subject(), reference), theirs)
+        if self.references.discredit(round):
+            round = self._with_moved(_round(layout, round.subject, None), theirs)
         self.judges = {name: j for name, j in self.judges.items() if not self._lacks(j)}
         return round
+
+    def _with_moved(self, round: Round, request: Request) -> Round:
+        walkers, layout = self.references.moved, round.layout
+        moved = self.references.move(round, self._sized(layout, request, moved=True))
+        if moved is None or walkers is None:
+            return round
+        memory = 1 if walkers.slowest else walkers.memory.share
+        beside = dataclasses.replace(_round(layout, round.subject, moved), memory=memory)
+        return dataclasses.replace(round, moved=beside)
+
+    def _sized(self, layout: Layout, request: Request, moved: bool) -> Request:
+        """Lets walkers see what a trial of theirs would resolve, beside this round's subject."""
+        readers = (j for j in self._undecided if (j.reads_moved if moved else j.rests_on_reference))
+        comparison = next((judge.comparison for judge in readers if judge.comparison), None)
+
+        def shares(trial: Summary) -> Shares:
+            assert comparison is not None and request.subject is not None
+            return comparison.foreseen_shares(_round(layout, request.subject(), trial))
+
+        return dataclasses.replace(request, shares=shares if comparison else None)
 
     def _lacks(self, judge: Judge) -> Unsound | None:
         """Why the judge has nothing to set the subject beside, if it has not."""

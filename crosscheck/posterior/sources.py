@@ -35,6 +35,8 @@ class Request:
     fresh: bool = False  # of a reference: whether earlier draws must be left out
     starts: Arrays | None = None  # of a reference: where some chains should start
     subject: Callable[[], Summary] | None = None  # of a reference: waits for the subject's chains
+    # Of walkers: `Comparison.variance_shares` if this were their side, with no memory
+    shares: Callable[[Summary], tuple[np.ndarray, np.ndarray]] | None = None
 
 
 class Source(Protocol):

@@ -16,18 +16,19 @@ from crosscheck.moves.kernel import Kernel
 from crosscheck.moves.surface import Points, Surface
 from crosscheck.posterior.free_draws import own_errors, shared_part
 from crosscheck.posterior.layout import Layout
+from crosscheck.posterior.planning import walk_growth
 from crosscheck.posterior.regions import Region, unvisited_region
 from crosscheck.posterior.settling import RECORDS, WALKERS, Settled, by_walker, settle
 from crosscheck.posterior.sources import BATCHES, KEPT_CHAINS, Request, kept_draws
 from crosscheck.posterior.summaries import STARTS, Reduction, Summary, summarise
 from crosscheck.seeds import stream
-from crosscheck.stats.memory import Memory, Paths, normal_scores
+from crosscheck.stats.memory import MOST_SHARE, Memory, Paths, normal_scores
 from crosscheck.subject.quantities import joined, length_of
 from crosscheck.subject.subject import Subject
 
 FEWEST_GROUPS, MOST_GROUPS = 2, 64  # of walkers; each is a task, and counts as a chain
 FORGOTTEN = 0.03  # the memory below which a walk can serve the next round too
-MOST_RETUNINGS = 3
+MOST_RETUNINGS, MOST_LENGTHENINGS, LEAST_GROWTH = 3, 2, 1.3
 MOST_VALUES_A_GROUP = 4_000_000
 # In a round at the default resolution, by whether the target is batched
 MOST_EVALUATIONS = {True: 40_000_000, False: 2_000_000}
@@ -38,6 +39,7 @@ class Walkers(ABC):
 
     label: str
     extendable = True
+    remembers: bool  # whether they start from draws that may be wrong
 
     def __init__(self, context: Context) -> None:
         self.context, self.subject = context, context.subject
@@ -45,7 +47,7 @@ class Walkers(ABC):
         self.slowest = ""  # the quantity in which that round did not forget its starts, if any
         self.persistent = True  # whether a round is worth making again, for them to forget
         self._tuning: Settled | Unsound | None = None
-        self._earlier: Summary | None = None
+        self._last: Summary | None = None
         self._walks, self._retunings = 0, MOST_RETUNINGS
 
     @abstractmethod
@@ -106,20 +108,47 @@ class Walkers(ABC):
             return trouble
 
     def _walked(self, layout: Layout, request: Request) -> Summary:
+        """A brief walk shows how long one must be, to resolve what the subject's chains allow."""
+        if self._last is None:
+            self._walk_until_free(layout, request, RECORDS)
+        elif request.fresh or self.memory.share >= FORGOTTEN:
+            self._walk_until_free(layout, request, self._records(request))
+        for _ in range(MOST_LENGTHENINGS):
+            assert self._last is not None
+            if (records := self._records(request)) * STARTS <= self._last.draws:
+                break
+            longer = math.ceil(LEAST_GROWTH * self._last.draws / STARTS)
+            self._walk_until_free(layout, request, max(records, min(longer, self._most_records)))
+        assert self._last is not None
+        return self._last
+
+    @property
+    def _most_records(self) -> int:
+        return self.budget // STARTS
+
+    def _records(self, request: Request) -> int:
+        """For each walker, going by the last walk."""
+        assert self._last is not None
+        if not (self.persistent and self.mixes()) or self.memory.stuck:
+            return RECORDS
+        if request.shares is None:
+            return max(RECORDS, math.ceil(request.draws / STARTS))
+        memory = self.memory.share if self.remembers else 0
+        growth = walk_growth(request.shares(self._last), memory, request.fresh)
+        growth = max(growth, 0 if self.memory.forgets else 1.5 * self.memory.share / MOST_SHARE)
+        return int(np.clip(growth * self._last.draws / STARTS, RECORDS, self._most_records))
+
+    def _walk_until_free(self, layout: Layout, request: Request, records: int) -> None:
         """If the walkers meet a slow part that the tuning did not, it is tuned again on them."""
-        earlier = self._earlier
-        if earlier and earlier.draws >= request.draws and not request.fresh:
-            return earlier
-        starts, records = self._starts(request), max(RECORDS, math.ceil(request.draws / STARTS))
+        starts = self._starts(request)
         while True:
-            summary, self.memory, ends = self._walk(layout, starts, records)
-            slowest = (
-                layout.labels[layout.searched[self.memory.column]] if self.memory.share else ""
-            )
-            self.slowest = "" if self.memory.forgets else slowest
-            self._earlier = summary if self.memory.share < FORGOTTEN and self.persistent else None
-            if self.memory.forgets or not (self.persistent and self.mixes() and self._retunings):
-                return summary
+            self._last, self.memory, ends = self._walk(layout, starts, records)
+            self.slowest = ""
+            if not self.memory.forgets:
+                self.slowest = layout.labels[layout.searched[self.memory.column]]
+            slow = self.memory.stuck or self.memory.share > 2 * MOST_SHARE
+            if not (slow and self.persistent and self.mixes() and self._retunings):
+                return
             self._retunings -= 1
             self._tuning = self._settle(ends, 2 * self.settled.sweeps)
 
@@ -170,11 +199,16 @@ class Walkers(ABC):
 class MovedDraws(Walkers):
     """Start at the subject's own draws. If those are right so are these, converged or not."""
 
-    label = "the moved sample"
+    label, remembers = "the moved sample", True
 
     def __init__(self, context: Context, pilot: Callable[[], Arrays]) -> None:
         super().__init__(context)
         self._pilot = pilot
+
+    def moved(self, layout: Layout, draws: Arrays, count: int) -> Summary:
+        """About so many draws, from other starts than the subject's."""
+        records = int(np.clip(count // STARTS, RECORDS, self._most_records))
+        return self._walk(layout, self._free(draws), records)[0]
 
     def _first_draws(self) -> Arrays:
         return self._free(self._pilot())

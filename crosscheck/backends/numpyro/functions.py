@@ -39,6 +39,13 @@ class ModelFunctions(Target):
         points = self._with(unconstrained, self.free, observed)
         return self._run("density", lambda values: {"": self.point_density(values)}, points)[""]
 
+    def density_terms(self, unconstrained: Arrays) -> Arrays:
+        def terms(values: Values) -> Values:
+            sites = self.runner.run(unconstrained=values).items()
+            return {n: self.runner.log_prob(site) for n, site in sites if site["type"] == "sample"}
+
+        return self._run("terms", terms, self._with(unconstrained, self.free))
+
     def constrain(self, unconstrained: Arrays) -> Arrays:
         def constrain(values: Values) -> Values:
             sites = self.runner.run(unconstrained=values)

@@ -150,6 +150,13 @@ class ModelGraphs(Target):
         inputs, density = self._density
         return self._run("density", lambda: (inputs, {"": density}), unconstrained, observed)[""]
 
+    def density_terms(self, unconstrained: Arrays) -> Arrays:
+        def build() -> tuple[dict[str, Any], dict[str, Any]]:
+            inputs, density = self._written_density
+            return inputs, {str(i): x for i, x in enumerate(_stabilised(_addends(density)))}
+
+        return self._run("terms", build, unconstrained, None)
+
     @cached_property
     def differentiable(self) -> list[str]:
         return list(self._gradients)
@@ -263,6 +270,14 @@ class ModelGraphs(Target):
 
 def _length(batch: Mapping[str, np.ndarray]) -> int:
     return len(next(iter(batch.values())))
+
+
+def _addends(total: Any) -> list[Any]:
+    """Arrays whose elements have the same sum as those of `total`."""
+    op = total.owner and total.owner.op
+    if isinstance(op, pt.math.Sum) or (op == pt.add and total.ndim == 0):
+        return [term for part in total.owner.inputs for term in _addends(part)]
+    return [total]
 
 
 def _stabilised(outputs: list[Any]) -> list[Any]:
