@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosscheck.moves.geometry import Pullback, Warp, moments, spread_of
+from crosscheck.moves.centring import WarpedSurface, find_centring
+from crosscheck.moves.geometry import Chained, Pullback, Warp, least_squares, moments, spread_of
 from crosscheck.moves.surface import Points, Surface
 
 PROBES, MOST_FITTED = 24, 1_500  # draws
@@ -67,12 +68,24 @@ def _mean_terms(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, list
     return precision, [*shares, np.sqrt(shares[0] * shares[1])]
 
 
-def find_funnel(surface: Surface, draws: Points, rng: np.random.Generator) -> Funnel | None:
+def find_funnels(surface: Surface, draws: Points, rng: np.random.Generator) -> list[Warp]:
+    """Ways to straighten them: in the model as it is written, and in its centred form."""
+    size = len(draws.continuous)
+    cost = size**2 * (1 if surface.has_gradient else 2 * size)
+    if size < 2 or cost * (1 if surface.target.batched else 100) > MOST_WORK:
+        return []
+    found: list[Warp | None] = [_funnel(surface, draws, rng)]
+    if centring := find_centring(surface, draws, rng):
+        warped = WarpedSurface(surface, centring)
+        centred = warped.at(centring.forward(draws.continuous, draws.discrete)[0], draws.discrete)
+        funnel = _funnel(warped, centred, rng)
+        found.append(funnel and Chained(centring, funnel))
+    return list(filter(None, found))
+
+
+def _funnel(surface: Surface, draws: Points, rng: np.random.Generator) -> Funnel | None:
     """None if no element is a scale."""
     x, spread = draws.continuous, spread_of(draws.continuous)
-    cost = len(x) ** 2 * (1 if surface.has_gradient else 2 * len(x))
-    if len(x) < 2 or cost * (1 if surface.target.batched else 100) > MOST_WORK:
-        return None
     governs, exponents = _scales(surface, draws[rng.choice(len(draws), PROBES)], spread)
     scales = np.flatnonzero(governs.any(axis=1))
     governs[:, scales] = False
@@ -177,17 +190,9 @@ def _fit(y: np.ndarray, scales: np.ndarray, exponents: np.ndarray) -> tuple[np.n
         # A neck nearly always closes on zero. Draws that lack the neck could not place it so well.
         for free, cost in ((slice(1, 3), 0), (slice(0, 3), EVIDENCE_OF_OFFSET / len(y))):
             means = np.zeros((len(LOG_RATIOS), 3))
-            means[:, free], variance = _least_squares(design[:, free], y * root)
+            means[:, free], variance = least_squares(design[:, free], y * root)
             deviance = np.log(variance) - np.log(precision).mean(axis=1) + cost
             best = np.nan_to_num(deviance, nan=np.inf).argmin()
             offsets = np.r_[LOG_RATIOS[best], 0] - slopes @ centre - np.log(variance[best])
             fits.append((deviance[best], slopes, offsets, means[best]))
     return min(fits, key=lambda fit: fit[0])[1:]
-
-
-def _least_squares(design: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and residual variance of each of a stack of (term, draw) regressions."""
-    gram = design @ design.mT
-    ridge = np.eye(gram.shape[1]) * (1e-9 * gram + 1e-300)
-    weights = np.linalg.solve(gram + ridge, design @ response[..., None])
-    return weights[..., 0], np.mean((response - (weights.mT @ design)[:, 0]) ** 2, axis=1)

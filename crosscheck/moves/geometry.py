@@ -30,6 +30,24 @@ class Warp:
 
 
 @dataclass(frozen=True, eq=False)
+class Chained(Warp):
+    first: Warp
+    second: Warp
+
+    def forward(self, x: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        between, one = self.first.forward(x, discrete)
+        w, other = self.second.forward(between, discrete)
+        return w, one + other
+
+    def back(
+        self, w: np.ndarray, discrete: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | float, Pullback]:
+        between, other, outer = self.second.back(w, discrete)
+        x, one, inner = self.first.back(between, discrete)
+        return x, one + other, lambda gradient: outer(inner(gradient))
+
+
+@dataclass(frozen=True, eq=False)
 class Geometry:
     """A warp, and then whitening."""
 
@@ -77,6 +95,14 @@ def moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if x.shape[1] < DRAWS_A_DIMENSION * len(x):
         return centre + spread * mean, (variances + added)[:, None] * spread**2
     return centre + spread * mean, (z @ z.T + np.diag(added)) * spread * spread.T
+
+
+def least_squares(design: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and residual variance of a (term, draw) regression, or of a stack of them."""
+    gram = design @ design.mT
+    ridge = np.eye(gram.shape[-1]) * (1e-9 * gram + 1e-300)
+    weights = np.linalg.solve(gram + ridge, design @ response[..., None])
+    return weights[..., 0], np.mean((response - (weights.mT @ design)[..., 0, :]) ** 2, axis=-1)
 
 
 def _times(matrix: np.ndarray, x: np.ndarray) -> np.ndarray:

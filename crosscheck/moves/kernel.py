@@ -8,10 +8,11 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtri
 
-from crosscheck.moves.chromatic import grouped
+from crosscheck.moves.chromatic import Together, grouped
+from crosscheck.moves.collapsed import Collapsed
 from crosscheck.moves.continuous import Autoregressive, ContinuousMove, Hamiltonian, Walk
 from crosscheck.moves.discrete import Relabel, Transfer
-from crosscheck.moves.funnels import Funnel, find_funnel
+from crosscheck.moves.funnels import find_funnels
 from crosscheck.moves.geometry import Geometry, Warp
 from crosscheck.moves.marginal import Redraw
 from crosscheck.moves.surface import Points, Surface
@@ -41,12 +42,18 @@ class Kernel:
     def fitted(cls, surface: Surface, draws: Points, rng: np.random.Generator) -> Kernel:
         """The draws need only be roughly from the posterior."""
         switches = find_switches(draws)
-        chosen: list[ContinuousMove | Redraw] = []
+        discrete, chosen = list(_discrete(surface, draws, switches, rng)), []
         if len(draws.continuous):
-            warps = [Warp(), *filter(None, [find_funnel(surface, draws, rng), switches])]
-            geometries = [Geometry.fitted(warp, draws) for warp in warps]
-            chosen = _best(surface, geometries, draws, rng)
-        moves: list[Move] = [*chosen, *_discrete(surface, draws, switches, rng)]
+            funnels = [Geometry.fitted(warp, draws) for warp in find_funnels(surface, draws, rng)]
+            others = [Geometry.fitted(warp, draws) for warp in filter(None, [Warp(), switches])]
+            tried = draws[rng.choice(len(draws), TRIED)]
+            chosen = _best(surface, others, funnels, tried, rng)
+            discrete += [
+                Collapsed((funnels or others[:1])[-1], elements=move).tuned(surface, tried, rng)
+                for move in discrete
+                if isinstance(move, Together) and Collapsed.suits(surface, move)
+            ]
+        moves: list[Move] = [*chosen, *discrete]
         repeats = _repeats(np.array([move.cost for move in moves]))
         sweep = [moves[i] for turn in range(MOST_REPEATS) for i in np.flatnonzero(repeats > turn)]
         return cls(tuple(sweep), chosen[0].geometry if chosen else None)
@@ -81,19 +88,20 @@ def _discrete(
 
 
 def _best(
-    surface: Surface, geometries: list[Geometry], draws: Points, rng: np.random.Generator
+    surface: Surface,
+    geometries: list[Geometry],
+    funnels: list[Geometry],
+    points: Points,
+    rng: np.random.Generator,
 ) -> list[ContinuousMove | Redraw]:
     """The set that moves the slowest element farthest for its cost, with its best move first.
 
     It holds a local move, since one that leaps across the bulk can still stick in a tail; and
     one that fits any funnel, since the draws may not yet have been down its neck.
     """
-    local, points = (
-        Hamiltonian if surface.has_gradient else Walk,
-        draws[rng.choice(len(draws), TRIED)],
-    )
+    local = Hamiltonian if surface.has_gradient else Walk
     moves: list[ContinuousMove | Redraw] = []
-    for geometry in geometries:
+    for geometry in geometries + funnels:
         moves += [kind(geometry).tuned(surface, points, rng) for kind in (local, Autoregressive)]
         moves += filter(None, [Redraw.fitted(geometry, draws)])
     ordered = np.sort(points.continuous, axis=1)
@@ -107,7 +115,7 @@ def _best(
     jumps = [((scores(move(surface, points, rng)) - before) ** 2).mean(axis=1) for move in moves]
     speeds = np.array([jump / move.cost for jump, move in zip(jumps, moves, strict=True)])
     order = np.argsort(-speeds.min(axis=1), kind="stable").tolist()
-    needed = [each for each in geometries if isinstance(each.warp, Funnel)] or geometries
+    needed = funnels or geometries
     sets = [
         list(each)
         for size in (1, 2, 3)

@@ -17,7 +17,7 @@ MOST_LEADS = 64
 LEAST_SHARE = 1e-3  # of the known mass
 LEAST_DISTANCE = 2  # in normal scores, of a scout's average
 MARGIN = 1.4  # times the distance of the farthest walker's average
-LOOKS = 4  # in each of which a scout must still be away
+LOOKS, MOST_LOOKS = 4, 32  # in each of which a scout must still be away
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,12 @@ class Region:
 
 @np.errstate(all="ignore")
 def unvisited_region(
-    subject: Subject, settled: Settled, leads: Arrays | None, rng: np.random.Generator
+    subject: Subject, settled: Settled, leads: Arrays | None, records: int, rng: np.random.Generator
 ) -> Region | None:
     """Where scouts stay, if that may hold real mass and differs in a judged quantity.
 
-    `leads` are more starts: draws of the free variables by other chains, sound or not.
+    `leads` are more starts: draws of the free variables by other chains, sound or not. A region
+    that scouts leave within the walkers' number of `records` is one that those would have filled.
     """
     surface, kernel, typical = Surface(subject.target), settled.kernel, settled.points
     starts = far_starts(surface, typical, rng)
@@ -50,17 +51,16 @@ def unvisited_region(
     place = _Placing(values)
     limits = np.maximum(MARGIN * np.abs(place(values)).max(axis=0), LEAST_DISTANCE)
     least = _heights(settled, typical).mean() + np.log(LEAST_SHARE)
-    for _ in range(LOOKS):
-        if not len(scouts):
-            return None
+    for look in range(np.clip(records // RECORDS, LOOKS, MOST_LOOKS)):
         path = kernel.path(surface, scouts, RECORDS, settled.sweeps, rng)
         found = judged_columns(subject, by_walker(surface, path))[0]
-        away = (np.abs(place(found)) > limits).any(axis=1)
+        masses = np.mean([_heights(settled, each) for each in path], axis=0) + room
+        # The first looks leave them time to climb.
+        away = (np.abs(place(found)) > limits).any(axis=1) & ((masses > least) | (look < LOOKS - 1))
+        if not away.any():
+            return None
         scouts, room = path[-1][away], room[away]
-    masses = np.mean([_heights(settled, each[away]) for each in path], axis=0) + room
-    if not (masses > least).any():
-        return None
-    heaviest = np.flatnonzero(away)[np.nanargmax(masses)]
+    heaviest = np.flatnonzero(away)[masses[away].argmax()]
     column = np.abs(place(found)[heaviest, : len(labels)]).argmax()
     there = found.reshape(-1, RECORDS, len(labels))[heaviest, :, column]
     return Region(labels[column], float(np.median(there)), float(np.median(values[:, column])))

@@ -95,9 +95,12 @@ class Walkers(ABC):
 
     def unvisited(self, leads: Arrays | None) -> Region | None:
         """A region with real mass that the walkers do not reach."""
-        rng = self._rng("scouts", self._walks)
+        rng, records = (
+            self._rng("scouts", self._walks),
+            self._last.draws // STARTS if self._last else 0,
+        )
         return self._task(
-            "scouts", partial(unvisited_region, self.subject, self.settled, leads, rng)
+            "scouts", partial(unvisited_region, self.subject, self.settled, leads, records, rng)
         )
 
     def _settle(self, draws: Arrays | None, sweeps: int = 1) -> Settled | Unsound:

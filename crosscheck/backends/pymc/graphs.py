@@ -13,8 +13,9 @@ from pymc.exceptions import TruncationError
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.graph import clone_replace, rewrite_graph
+from pytensor.graph import Constant, clone_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors
+from pytensor.raise_op import CheckAndRaise
 
 from crosscheck.backends.pymc.constants import is_constant, sources, value_of
 from crosscheck.backends.pymc.evaluator.program import Program, without_compiler
@@ -277,6 +278,12 @@ def _addends(total: Any) -> list[Any]:
     op = total.owner and total.owner.op
     if isinstance(op, pt.math.Sum) or (op == pt.add and total.ndim == 0):
         return [term for part in total.owner.inputs for term in _addends(part)]
+    if isinstance(op, CheckAndRaise):
+        return _addends(total.owner.inputs[0])
+    if op == pt.switch and total.ndim == 0:  # as written for the support
+        inside, value, otherwise = total.owner.inputs
+        if isinstance(otherwise, Constant) and otherwise.data == -np.inf:
+            return [*_addends(value), pt.switch(inside, 0.0, otherwise)]
     return [total]
 
 
