@@ -103,7 +103,7 @@ def _best(
     moves: list[ContinuousMove | Redraw] = []
     for geometry in geometries + funnels:
         moves += [kind(geometry).tuned(surface, points, rng) for kind in (local, Autoregressive)]
-        moves += filter(None, [Redraw.fitted(geometry, draws)])
+        moves += filter(None, [Redraw.fitted(geometry, points)])
     ordered = np.sort(points.continuous, axis=1)
 
     def scores(of: Points) -> np.ndarray:
