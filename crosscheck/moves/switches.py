@@ -11,6 +11,7 @@ from crosscheck.moves.geometry import Pullback, Warp
 from crosscheck.moves.surface import Points
 
 LEAST_GAIN = 0.1  # in log-likelihood, a draw
+WIDEST = 0.25  # share of the variance, at the best value; above it a plain move does as well
 PRIOR_DRAWS = 3  # that pull a rare value's mean and sd to the overall ones
 MOST_VALUES = 200
 
@@ -65,7 +66,7 @@ def find_switches(draws: Points) -> Switches | None:
         own = np.maximum(counts - 1, 0)
         variance = (squares / np.maximum(own, 1) + 1e-300) ** (own / (own + PRIOR_DRAWS))
         gain = -np.log(variance) @ counts / (2 * len(draws))
-        better = (gain > gains) & (x.std(axis=1) > 0)
+        better = (gain > gains) & (x.std(axis=1) > 0) & (variance.min(axis=1) < WIDEST)
         gains[better], parents[better] = gain[better], row
         means[better], variances[better] = mean[better], variance[better]
     if not len(children := np.flatnonzero(parents >= 0)):

@@ -10,7 +10,7 @@ from crosscheck.posterior.sources import Request, Source
 Shares = tuple[np.ndarray, np.ndarray]  # see Comparison.variance_shares
 
 MARGIN = 1.3  # errors are estimated, and a round that falls just short is wasted
-WALK_MARGIN, LESSER = 0.92, 2  # a walk is sized on errors that are already known
+WALK_MARGIN, LESSER = 0.95, 2  # a walk that falls short can go on
 BLIND_GROWTH = 16  # while the chains are too short to say what they need
 MOST_GROWTH = 400
 GLARING_T = 10  # a difference that a short second round will confirm

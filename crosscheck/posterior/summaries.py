@@ -65,6 +65,17 @@ class Summary:
             sum(chain.divergences for chain in chains),
         )
 
+    def continued(self, more: Summary) -> Summary:
+        """Of many short chains, a few to a batch, that have all gone on."""
+        extremes = np.stack([self.extremes, more.extremes])
+        return dataclasses.replace(
+            more,
+            tallies={name: t.continued(more.tallies[name]) for name, t in self.tallies.items()},
+            extremes=np.stack([extremes[:, :, 0].min(0), extremes[:, :, 1].max(0)], axis=1),
+            draws=self.draws + more.draws,
+            seconds=self.seconds + more.seconds,
+        )
+
     @cached_property
     def estimates(self) -> dict[str, Estimates]:
         return {

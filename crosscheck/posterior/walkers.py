@@ -1,8 +1,6 @@
 """Many short chains of our own kernel, as the other side of a comparison."""
 
-import dataclasses
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -12,24 +10,24 @@ import numpy as np
 from crosscheck.context import Context
 from crosscheck.draws import Arrays
 from crosscheck.errors import Unsound
-from crosscheck.moves.kernel import Kernel
 from crosscheck.moves.surface import Points, Surface
 from crosscheck.posterior.free_draws import own_errors, shared_part
 from crosscheck.posterior.layout import Layout
 from crosscheck.posterior.planning import walk_growth
 from crosscheck.posterior.regions import Region, unvisited_region
-from crosscheck.posterior.settling import RECORDS, WALKERS, Settled, by_walker, settle
+from crosscheck.posterior.settling import RECORDS, WALKERS, Settled, settle
 from crosscheck.posterior.sources import BATCHES, KEPT_CHAINS, Request, kept_draws
-from crosscheck.posterior.summaries import STARTS, Reduction, Summary, summarise
+from crosscheck.posterior.summaries import STARTS, Reduction, Summary
+from crosscheck.posterior.walk import Group, walked_on
 from crosscheck.seeds import stream
-from crosscheck.stats.memory import MOST_SHARE, Memory, Paths, normal_scores
+from crosscheck.stats.memory import MOST_SHARE, Memory, Paths
 from crosscheck.subject.quantities import joined, length_of
 from crosscheck.subject.subject import Subject
 
 FEWEST_GROUPS, MOST_GROUPS = 2, 64  # of walkers; each is a task, and counts as a chain
 FORGOTTEN = 0.03  # the memory below which a walk can serve the next round too
-MOST_RETUNINGS, MOST_LENGTHENINGS, LEAST_GROWTH = 3, 2, 1.3
-MOST_VALUES_A_GROUP = 4_000_000
+MOST_RETUNINGS, MOST_LEGS = 3, 8  # in all, and in a round
+MOST_VALUES_A_RECORD = 100_000  # of a group
 # In a round at the default resolution, by whether the target is batched
 MOST_EVALUATIONS = {True: 40_000_000, False: 2_000_000}
 
@@ -47,7 +45,8 @@ class Walkers(ABC):
         self.slowest = ""  # the quantity in which that round did not forget its starts, if any
         self.persistent = True  # whether a round is worth making again, for them to forget
         self._tuning: Settled | Unsound | None = None
-        self._last: Summary | None = None
+        self._groups: list[Group] = []
+        self._last: Summary | None = None  # of those
         self._walks, self._retunings = 0, MOST_RETUNINGS
 
     @abstractmethod
@@ -95,10 +94,8 @@ class Walkers(ABC):
 
     def unvisited(self, leads: Arrays | None) -> Region | None:
         """A region with real mass that the walkers do not reach."""
-        rng, records = (
-            self._rng("scouts", self._walks),
-            self._last.draws // STARTS if self._last else 0,
-        )
+        rng = self._rng("scouts", self._walks)
+        records = self._last.draws // STARTS if self._last else 0
         return self._task(
             "scouts", partial(unvisited_region, self.subject, self.settled, leads, records, rng)
         )
@@ -111,23 +108,27 @@ class Walkers(ABC):
             return trouble
 
     def _walked(self, layout: Layout, request: Request) -> Summary:
-        """A brief walk shows how long one must be, to resolve what the subject's chains allow."""
-        if self._last is None:
-            self._walk_until_free(layout, request, RECORDS)
-        elif request.fresh or self.memory.share >= FORGOTTEN:
-            self._walk_until_free(layout, request, self._records(request))
-        for _ in range(MOST_LENGTHENINGS):
+        """It goes on until it resolves what the subject's chains allow."""
+        if self._last is None or request.fresh or self.memory.share >= FORGOTTEN:
+            records = self._records(request) if self._last else RECORDS
+            self._groups = self._grouped(layout, self._starts(request))
+            self._go_on(layout, records)
+        for _ in range(MOST_LEGS):
             assert self._last is not None
-            if (records := self._records(request)) * STARTS <= self._last.draws:
+            slow = self.memory.stuck or self.memory.share > 2 * MOST_SHARE
+            if slow and self.persistent and self.mixes() and self._retunings:
+                # They have met a slow part that the tuning did not.
+                self._retunings -= 1
+                ends = joined([group.ends for group in self._groups])
+                self._tuning = self._settle(ends, 2 * self.settled.sweeps)
+                self._groups = self._grouped(layout, self._starts(request))
+                self._go_on(layout, RECORDS)
+            elif (more := self._records(request) - self._last.draws // STARTS) > 0:
+                self._go_on(layout, max(more, RECORDS))
+            else:
                 break
-            longer = math.ceil(LEAST_GROWTH * self._last.draws / STARTS)
-            self._walk_until_free(layout, request, max(records, min(longer, self._most_records)))
         assert self._last is not None
         return self._last
-
-    @property
-    def _most_records(self) -> int:
-        return self.budget // STARTS
 
     def _records(self, request: Request) -> int:
         """For each walker, going by the last walk."""
@@ -135,61 +136,46 @@ class Walkers(ABC):
         if not (self.persistent and self.mixes()) or self.memory.stuck:
             return RECORDS
         if request.shares is None:
-            return max(RECORDS, math.ceil(request.draws / STARTS))
+            return self._allowed(request.draws)
         memory = self.memory.share if self.remembers else 0
         growth = walk_growth(request.shares(self._last), memory, request.fresh)
         growth = max(growth, 0 if self.memory.forgets else 1.5 * self.memory.share / MOST_SHARE)
-        return int(np.clip(growth * self._last.draws / STARTS, RECORDS, self._most_records))
+        return self._allowed(growth * self._last.draws)
 
-    def _walk_until_free(self, layout: Layout, request: Request, records: int) -> None:
-        """If the walkers meet a slow part that the tuning did not, it is tuned again on them."""
-        starts = self._starts(request)
-        while True:
-            self._last, self.memory, ends = self._walk(layout, starts, records)
-            self.slowest = ""
-            if not self.memory.forgets:
-                self.slowest = layout.labels[layout.searched[self.memory.column]]
-            slow = self.memory.stuck or self.memory.share > 2 * MOST_SHARE
-            if not (slow and self.persistent and self.mixes() and self._retunings):
-                return
-            self._retunings -= 1
-            self._tuning = self._settle(ends, 2 * self.settled.sweeps)
+    def _allowed(self, draws: float) -> int:
+        """The records of each walker."""
+        return int(max(min(draws, self.budget) // STARTS, RECORDS))
 
-    def _walk(self, layout: Layout, starts: Arrays, records: int) -> tuple[Summary, Memory, Arrays]:
-        self._walks += 1
-        groups = 2 ** math.ceil(
-            math.log2(STARTS * records * len(layout.labels) / MOST_VALUES_A_GROUP)
-        )
-        groups = int(np.clip(groups, FEWEST_GROUPS, MOST_GROUPS))
+    def _go_on(self, layout: Layout, records: int) -> None:
+        self._groups = self._further(layout, self._groups, records)
+        self._last = _summary(self._groups)
+        self.memory = Memory.of(Paths.joined([g.paths for g in self._groups if g.paths]))
+        self.slowest = ""
+        if not self.memory.forgets:
+            self.slowest = layout.labels[layout.searched[self.memory.column]]
+
+    def _grouped(self, layout: Layout, starts: Arrays) -> list[Group]:
+        width = max(len(layout.labels), self.subject.width)
+        count = 2 ** math.ceil(math.log2(STARTS * width / MOST_VALUES_A_RECORD))
+        count = int(np.clip(count, FEWEST_GROUPS, MOST_GROUPS))
         rows = np.linspace(0, length_of(starts), STARTS, endpoint=False).astype(int)
-        sweeps = self.settled.sweeps if self.mixes() else 1  # more would be wasted on stuck walkers
-        tasks = [
-            partial(
-                _walk,
-                self.subject,
-                layout,
-                self.settled.kernel,
-                sweeps,
+        batches, keep = max(4, BATCHES // count), kept_draws(layout.own, count)
+        return [
+            Group(
                 {name: x[own] for name, x in starts.items()},
-                records,
-                Reduction(
-                    max(4, BATCHES // groups),
-                    kept_draws(layout.own, groups) * (group < KEPT_CHAINS),
-                    group == 0,
-                    True,
-                ),
-                self._rng(self._walks, group),
+                Reduction(batches, keep * (group < KEPT_CHAINS), group == 0, True),
             )
-            for group, own in enumerate(np.split(rows, groups))
+            for group, own in enumerate(np.split(rows, count))
         ]
+
+    def _further(self, layout: Layout, groups: list[Group], records: int) -> list[Group]:
+        self._walks += 1
+        sweeps = self.settled.sweeps if self.mixes() else 1  # more would be wasted on stuck walkers
+        walk = partial(walked_on, self.subject, layout, self.settled.kernel, sweeps)
+        tasks = [partial(walk, g, records, self._rng(self._walks, i)) for i, g in enumerate(groups)]
         with own_errors(self.label):
             label = f"{STARTS * records:,} draws by {self.label}"
-            summaries, paths, ends = zip(*self.context.work.run(label, tasks), strict=True)
-        return (
-            Summary.joined(summaries),
-            Memory.of(Paths.joined(paths)),
-            joined(ends),
-        )
+            return list(self.context.work.run(label, tasks))
 
     def _task[T](self, role: str, task: Callable[[], T]) -> T:
         with own_errors(self.label):
@@ -210,8 +196,8 @@ class MovedDraws(Walkers):
 
     def moved(self, layout: Layout, draws: Arrays, count: int) -> Summary:
         """About so many draws, from other starts than the subject's."""
-        records = int(np.clip(count // STARTS, RECORDS, self._most_records))
-        return self._walk(layout, self._free(draws), records)[0]
+        groups = self._grouped(layout, self._free(draws))
+        return _summary(self._further(layout, groups, self._allowed(count)))
 
     def _first_draws(self) -> Arrays:
         return self._free(self._pilot())
@@ -224,28 +210,9 @@ class MovedDraws(Walkers):
         return {name: draws[name] for name in self.subject.target.free}
 
 
+def _summary(groups: list[Group]) -> Summary:
+    return Summary.joined([group.summary for group in groups if group.summary])
+
+
 def _shared(subject: Subject, points: Points) -> Arrays:
     return shared_part(subject, Surface(subject.target).natural(points))
-
-
-def _walk(
-    subject: Subject,
-    layout: Layout,
-    kernel: Kernel,
-    sweeps: int,
-    starts: Arrays,
-    records: int,
-    how: Reduction,
-    rng: np.random.Generator,
-) -> tuple[Summary, Paths, Arrays]:
-    began, surface = time.process_time(), Surface(subject.target)
-    points, wanted = surface.possible(starts), length_of(starts)
-    # A draw that was rounded onto a bound has no density, and gives way to its neighbour.
-    points = points[np.linspace(0, len(points), wanted, endpoint=False).astype(int)]
-    path = kernel.path(surface, points, records, sweeps, rng)
-    chain, seconds = shared_part(subject, by_walker(surface, path)), time.process_time() - began
-    summary = summarise(subject, layout, chain, dataclasses.replace(how, keep=wanted * records))
-    scores = normal_scores(summary.kept[0], layout.grid, layout.searched)
-    paths = Paths.of(scores.reshape(wanted, records, len(layout.searched)))
-    ends = surface.natural(Points.joined([path[records // 2], path[-1]]))
-    return dataclasses.replace(summary.keeping(how.keep), seconds=seconds), paths, ends

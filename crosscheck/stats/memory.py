@@ -52,6 +52,17 @@ class Paths:
     def joined(cls, parts: Sequence[Paths]) -> Paths:
         return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
+    def continued(self, more: Paths, share: float) -> Paths:
+        """With the chains' further steps, which are this `share` of them all."""
+        apart = (more.whole - self.whole) ** 2 * share * (1 - share)
+        return Paths(
+            self.whole if share > 2 / 3 else self.early,
+            more.late,
+            (1 - share) * self.whole + share * more.whole,
+            more.last,
+            (1 - share) * self.variance + share * more.variance + apart,
+        )
+
     def __getitem__(self, chains: slice) -> Paths:
         return Paths(*(x[chains] for x in vars(self).values()))
 

@@ -127,6 +127,12 @@ class Tally:
         """Of (chain, batch, ...) over all the draws."""
         return np.tensordot(self.sizes.astype(float), series, 2) / self.draws
 
+    def continued(self, more: Tally) -> Tally:
+        """Each batch with its like in `more`, whose kept draws replace its own."""
+        pairs = np.stack([self.means, more.means], 2), np.stack([self.sizes, more.sizes], 2)
+        means = np.array([merged(*chain) for chain in zip(*pairs, strict=True)])
+        return Tally(means, self.sizes + more.sizes, more.kept)
+
     @classmethod
     def joined(cls, tallies: Sequence[Tally]) -> Tally:
         """The fewest batches that a chain has must divide the others'."""
