@@ -129,9 +129,9 @@ class Tally:
 
     def continued(self, more: Tally) -> Tally:
         """Each batch with its like in `more`, whose kept draws replace its own."""
-        pairs = np.stack([self.means, more.means], 2), np.stack([self.sizes, more.sizes], 2)
-        means = np.array([merged(*chain) for chain in zip(*pairs, strict=True)])
-        return Tally(means, self.sizes + more.sizes, more.kept)
+        parts = np.stack([self.means, more.means], 2).reshape(-1, *self.means.shape[2:])
+        means = merged(parts, np.c_[self.sizes.ravel(), more.sizes.ravel()])
+        return Tally(means.reshape(self.means.shape), self.sizes + more.sizes, more.kept)
 
     @classmethod
     def joined(cls, tallies: Sequence[Tally]) -> Tally:
