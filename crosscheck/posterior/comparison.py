@@ -91,8 +91,16 @@ class Comparison:
     @property
     def required(self) -> np.ndarray:
         """What a pass must resolve: not the joint quantities, which only add power."""
-        required = self.round.measures.required.copy()
-        required[:, self.round.layout.own :] = False
+        layout, wanted = self.round.layout, self.round.measures.required
+        required = wanted.copy()
+        required[:, layout.own :] = False
+        # A quartile in a funnel's flat neck is far harder to place than the moments of the log.
+        logs = np.arange(len(layout.labels) - len(layout.logged), len(layout.labels))
+        assert self.contrast is not None
+        for moment, stand_in in ((MEAN, MEDIAN), (SD, IQR)):
+            has_moment = (wanted & self.contrast.tested)[moment, logs]
+            required[moment, logs] = required[stand_in, layout.logged] & has_moment
+            required[stand_in, layout.logged] &= ~has_moment
         return required
 
     @property
@@ -153,9 +161,11 @@ class Comparison:
                 stand_in = "median" if statistic == MEDIAN else "IQR"
                 text += f"; the {stand_in} stands in for the {stands_for} of heavy-tailed {names}"
         grid, own = self.round.layout.grid, self.round.layout.own
-        if logged := np.flatnonzero(grid.logged & required[[MEDIAN, IQR]].any(axis=0)).tolist():
-            text += f"; the log is taken of {some([self.round.layout.labels[c] for c in logged])}"
-        loose = ~(required[SD] | required[IQR] | grid.constant)[:own]
+        wanted = self.round.measures.required[:, :own]
+        if logged := np.flatnonzero(grid.logged[:own] & wanted[IQR]).tolist():
+            names = some([self.round.layout.labels[column] for column in logged])
+            text += f"; the log scale is used for heavy-tailed {names}"
+        loose = ~(wanted[SD] | wanted[IQR] | grid.constant[:own])
         if names := some([self.round.layout.labels[column] for column in np.flatnonzero(loose)]):
             text += f"; the sd of {names} rests on rare events and is not resolved"
         return text

@@ -42,11 +42,12 @@ class Aggregate:
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns are the judged ones, then the aggregates, then `joint_quantities`."""
+    """The columns are the judged ones, then the aggregates, `joint_quantities` and the logs."""
 
     labels: list[Label]
     own: int  # the judged columns: parameters and user quantities
     aggregates: list[Aggregate]
+    logged: np.ndarray  # the judged columns that are positive and heavy-tailed, as a variance is
     grid: Grid
     pairs: np.ndarray  # (2, pair) of columns whose product is tallied
     score_labels: list[Label]
@@ -84,12 +85,17 @@ class Layout:
         if (undefined := np.isnan(values[:, :count]).mean(axis=0) > 0.5).any():
             raise InputError(f"{labels[undefined.argmax()]} is NaN in most draws")
         grid, score_grid = Grid.from_pilot(values), Grid.from_pilot(rest) if unconstrained else None
+        if len(logged := np.flatnonzero(grid.logged[:count])):
+            values = _with_logs(values, logged)
+            labels += [Label(f"the log of {labels[each]}", Kind.AGGREGATE) for each in logged]
+            grid, blur = Grid.from_pilot(values), np.r_[blur, blur[logged]]
         moving = np.flatnonzero(~grid.constant[:count])
         pairs = moving[_pairs(grid.bounded(values, PRODUCT_LIMIT)[:, moving], partners)]
         return cls(
             labels,
             count,
             aggregates,
+            logged,
             grid,
             pairs,
             score_labels,
@@ -107,7 +113,8 @@ class Layout:
         """The matrix "values" and, where there are any, "scores"."""
         rows, grid = length_of(draws), self.score_grid
         own, joint, unconstrained, gradients = _quantities(subject, draws, grid is not None)
-        groups = {"values": side_by_side(_in_order(own, self.aggregates, joint), rows)}
+        values = side_by_side(_in_order(own, self.aggregates, joint), rows)
+        groups = {"values": _with_logs(values, self.logged)}
         if grid is not None:
             # Stein's identity E[f score + f'] = 0, for f = 1 and f = tanh.
             with np.errstate(all="ignore"):
@@ -120,6 +127,13 @@ class Layout:
 
 def _in_order(own: Arrays, aggregates: list[Aggregate], joint: Arrays) -> list[np.ndarray]:
     return [*own.values(), *(aggregate(own) for aggregate in aggregates), *joint.values()]
+
+
+def _with_logs(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
+    if not len(logged):
+        return values
+    with np.errstate(all="ignore"):
+        return side_by_side([values, np.log(values[:, logged])], len(values))
 
 
 def draws_at_once(width: int) -> int:
