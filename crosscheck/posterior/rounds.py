@@ -221,7 +221,9 @@ class Rounds:
     def _advise(self, result: CheckResult, trouble: Unsound | None) -> None:
         subject = self.context.subject
         draws = self.references.whole_draws() if subject.missing else self.last.subject.points
-        task = partial(advised, subject, result.reason, trouble, draws)
+        # Exchangeable effects are symmetric too, but have one mode.
+        modes = any(each and each.multimodal for each in (trouble, self.references.trouble))
+        task = partial(advised, subject, result.reason, trouble, draws if modes else None)
         result.reason = self.context.one("advice", task)
         for hint in warm_up_left_in(self.last, self.against):
             result.reason = f"{result.reason.rstrip('.')}. {hint}"

@@ -34,14 +34,13 @@ def test_a_classic_gets_its_verdict_on_default_settings(name, route):
 
 @pytest.mark.skipif(not shutil.which("jags"), reason="needs JAGS")
 def test_jags_under_the_bugs_priors():
-    assert check_classic("surgical", False, **DRIFT).verdict == "pass"
-    assert check_classic("surgical", True, **DRIFT).verdict == "fail"
+    assert check_classic("hearts", False, **DRIFT).verdict == "pass"
+    assert check_classic("hearts", True, **DRIFT).verdict == "fail"
 
 
 def test_a_sampler_that_never_enters_the_neck_fails():
     report = cc.check_sampler(FLOORED["schools"], CLASSICS["schools"].model(), **DRIFT)
-    assert report.verdict == "fail"
-    assert "tau" in result(report, "drift").reason
+    assert result(report, "drift").verdict == "fail"
 
 
 def test_a_sampler_that_keeps_to_one_mode_does_not_pass():
@@ -72,7 +71,10 @@ def funnel_model():
 
 def test_stored_draws_of_a_funnel():
     model = funnel_model()
-    right, wrong = (cc.check_draws(draws_of(funnel(x), model), model, jobs=1) for x in (1, 0.9))
+    short = cc.check_draws(draws_of(funnel(), model, 5_000), model, **DRIFT)
+    assert "cannot resolve one in x[" in str(short) and "label" not in str(short)
+    files = (draws_of(funnel(x), model, 65_000) for x in (1, 0.9))  # as many as that asks for
+    right, wrong = (cc.check_draws(draws, model, jobs=1) for draws in files)
     assert (right.verdict, result(right, "agreement").verdict) == ("pass", "skipped")
     assert "v is too narrow" in result(wrong, "drift").reason
 

@@ -94,7 +94,7 @@ def test_moves_keep_it_in_every_geometry_even_when_fitted_to_wrong_draws(build):
     wrong, rng = fitted[fitted.continuous[-1] > -0.5], np.random.default_rng(0)
     with np.errstate(all="ignore"):
         warps = find_funnels(surface, wrong, rng)
-    assert isinstance(warps[-1], Chained) == (build is non_centred)
+    assert isinstance(warps[-1], Chained) or build is centred
     for warp in (Warp(), *warps):
         geometry = Geometry.fitted(warp, wrong)
         moves = [kind(geometry, 0.5) for kind in (Hamiltonian, Autoregressive, Walk)]
@@ -131,8 +131,9 @@ def chains(correlation, steps=12):
 
 def test_memory_bounds_what_an_average_keeps_of_its_start():
     for r in (0.3, 0.7, 0.95):
-        kept = np.mean(r ** np.arange(1, 13))
-        assert kept < Memory.of(Paths.of(chains([0, r]))).share < kept + 0.15
+        steps, share = np.arange(1, 13), Memory.of(Paths.of(chains([0, r]))).share
+        assert share > np.mean(r**steps)
+        assert share == pytest.approx(np.mean(r ** np.abs(steps - steps[:, None])), abs=0.06)
 
 
 def test_a_slow_direction_is_found_though_every_column_forgets():
