@@ -11,7 +11,7 @@ from crosscheck.cli import main
 from crosscheck.cli.targets import load_problems
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-OF_DRAWS = {"sanity", "convergence", "agreement", "score"}
+OF_DRAWS = {"sanity", "convergence", "agreement", "drift", "score"}
 pytestmark = [pytest.mark.pymc, pytest.mark.usefixtures("pytester")]  # for a folder and sys.path
 needs_jags = pytest.mark.skipif(shutil.which("jags") is None, reason="JAGS is not on PATH")
 

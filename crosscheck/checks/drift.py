@@ -44,13 +44,14 @@ class Drift(Agreement):
         moved = ending.references.moved
         if self._round is None or moved is None:
             raise NotApplicable(
-                f"{ending.against} is a sound reference; `checks=['drift']` runs this one alone"
+                f"it adds little to `agreement` with {ending.against}; `checks=['drift']` runs it"
             )
         ending = dataclasses.replace(ending, against=moved.label)
         if self.failed or self.suspicious or not self._round.trusted:
             return self._result(CHECK.name, ending, settled=False)
         if moved.slowest:
-            raise several_modes(f"no drift was seen, but our kernel hardly moves {moved.slowest}")
+            symptom = f"no drift was seen, but our kernel hardly moves {moved.slowest}"
+            raise several_modes(symptom, "a narrow ridge or ")
         if self._leads and (region := moved.unvisited(ending.references.leads)):
             raise several_modes(f"the draws never go near {region}, where other chains stay")
         resolved = self.comparison.resolved and self.comparison.complete

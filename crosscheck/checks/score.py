@@ -92,7 +92,7 @@ class Score(SequentialJudge):
             self.obstacle = f"the draws have too few digits for the score of {self.broken}"
         elif parameters and not self._is_smooth(round.reference.points, parameters[:MOST_EXAMINED]):
             self.obstacle = (
-                f"the reference's draws break the identity: the density jumps in {self.broken}"
+                f"even right draws break the identity: the density jumps in {self.broken}"
             )
         if self.obstacle:
             self.broken = ""

@@ -30,8 +30,7 @@ class Collapsed(Autoregressive):
 
     @property
     def values(self) -> range:
-        proposals = self.elements.one_by_one
-        return range(proposals.lowest, proposals.lowest + proposals.weights.shape[1])
+        return self.elements.one_by_one.values
 
     @property
     def cost(self) -> float:

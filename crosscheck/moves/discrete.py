@@ -41,6 +41,11 @@ class Relabel:
         return cls(rows, limits, low, weights, 1 + 1.5 * seen.std(axis=1), switches)
 
     @property
+    def values(self) -> range:
+        """Those that have `weights`."""
+        return range(self.lowest, self.lowest + self.weights.shape[1])
+
+    @property
     def cost(self) -> float:
         return len(self.rows)
 
@@ -70,7 +75,8 @@ class Relabel:
         walked = now + rng.geometric(1 / self.strides[:, None], now.shape) * (
             2 * rng.integers(2, size=now.shape) - 1
         )
-        walked = np.where((walked < self.limits[0]) | (walked > self.limits[1]), now, walked)
+        low, high = np.minimum(now, walked), np.maximum(now, walked)
+        walked = np.where((low < self.limits[0]) | (high > self.limits[1]), now, walked)
         if count < 2:
             return walked, np.zeros(now.shape)
         place = np.clip(now - self.lowest, 0, count - 1)
@@ -87,26 +93,6 @@ class Relabel:
         covered = self.limits == (self.lowest, self.lowest + count - 1)
         walks = rng.random(now.shape) < (0 if count < 4 and covered else 0.3)
         return np.where(walks, walked, drawn), np.where(walks, 0, log_ratio)
-
-
-@dataclass(frozen=True)
-class Transfer:
-    """From one element to another, for counts whose sum is fixed."""
-
-    rows: np.ndarray
-    stride: float
-
-    @property
-    def cost(self) -> float:
-        return len(self.rows)
-
-    def __call__(self, surface: Surface, points: Points, rng: np.random.Generator) -> Points:
-        for _ in self.rows:
-            pair, discrete = rng.choice(self.rows, 2, replace=False), points.discrete.copy()
-            amount = rng.geometric(1 / self.stride, len(points)) * rng.choice([-1, 1], len(points))
-            discrete[pair] += [amount, -amount]
-            points = points.accepting(surface.at(points.continuous, discrete), np.zeros(1), rng)
-        return points
 
 
 def _limit(surface: Surface, probes: Points, rows: np.ndarray, seen: int, way: int) -> float:

@@ -11,10 +11,11 @@ from scipy.special import ndtri
 from crosscheck.moves.chromatic import Together, grouped
 from crosscheck.moves.collapsed import Collapsed
 from crosscheck.moves.continuous import Autoregressive, ContinuousMove, Hamiltonian, Walk
-from crosscheck.moves.discrete import Relabel, Transfer
+from crosscheck.moves.discrete import Relabel
 from crosscheck.moves.funnels import find_funnels
 from crosscheck.moves.geometry import Geometry, Warp
 from crosscheck.moves.marginal import Redraw
+from crosscheck.moves.shifts import shifts
 from crosscheck.moves.surface import Points, Surface
 from crosscheck.moves.switches import Switches, find_switches
 
@@ -80,11 +81,9 @@ def _discrete(
     surface: Surface, draws: Points, switches: Switches | None, rng: np.random.Generator
 ) -> Iterator[Move]:
     for name, rows in surface.discrete.items():
-        if len(seen := draws.discrete[rows]):
-            move = Relabel.fitted(surface, name, draws, switches)
-            yield from grouped(surface, move, draws, rng)
-            if len(seen) > 1 and not np.ptp(seen.sum(axis=0)):
-                yield Transfer(move.rows, float(move.strides.mean()))
+        if rows.stop > rows.start:
+            yield from grouped(surface, Relabel.fitted(surface, name, draws, switches), draws, rng)
+    yield from shifts(surface, draws, rng)
 
 
 def _best(

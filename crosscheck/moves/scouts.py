@@ -5,13 +5,16 @@ import contextlib
 import numpy as np
 
 from crosscheck.moves.continuous import Hamiltonian, Walk
-from crosscheck.moves.geometry import Geometry, Warp
+from crosscheck.moves.discrete import Relabel
+from crosscheck.moves.geometry import Geometry, Warp, spread_of
 from crosscheck.moves.kernel import Kernel
 from crosscheck.moves.surface import Points, Surface
 
 EACH_KIND = 24  # starts
 CLIMBING_STEPS, MOST_CLIMBING_STEPS = 50, 400
 STEP_GROWTH = 1.6  # after an acceptance; a refusal undoes as much
+MOST_AXES = {True: 100, False: 12}  # of a curvature, by whether there is a gradient
+CURVATURE_STEP, LEAST_CURVATURE = 0.02, 1e-8
 
 
 def from_prior(surface: Surface, count: int, rng: np.random.Generator) -> list[Points]:
@@ -37,28 +40,65 @@ def far_starts(surface: Surface, typical: Points, rng: np.random.Generator) -> P
         surface.at(x + around * rng.standard_normal(shape), few.discrete),
         surface.at(across * rng.standard_normal(shape), few.discrete),
     ]
+    if len(few.discrete):
+        starts.append(surface.at(x, _other_values(surface, typical, few.discrete, rng)))
     if modes := target.other_modes(surface.natural(typical), rng):
         starts.append(surface.possible(modes))
     points = Points.joined(starts)
     return points[points.density > -np.inf]
 
 
+def _other_values(
+    surface: Surface, typical: Points, discrete: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Each discrete variable all at its lowest, all at its highest, mirrored or at random."""
+    changed, count = discrete.copy(), discrete.shape[1]
+    for name, rows in surface.discrete.items():
+        if (now := discrete[rows]).size:
+            values = Relabel.fitted(surface, name, typical, None).values
+            low, high = values[0], values[-1]
+            kinds = np.broadcast_arrays(low, high, low + high - now, rng.choice(values, now.shape))
+            changed[rows] = np.choose(rng.permutation(count) % len(kinds), kinds)
+    return changed
+
+
 @np.errstate(all="ignore")
 def climbed(
     surface: Surface, kernel: Kernel, typical: Points, starts: Points, rng: np.random.Generator
-) -> tuple[Points, np.ndarray]:
-    """Where local steps of their own size lead; and the log of how much roomier it is there."""
+) -> Points:
+    """Where local steps of their own size lead."""
     if kernel.geometry is None:
-        return starts, np.zeros(len(starts))
+        return starts
     size, geometry = len(typical.continuous), Geometry.fitted(Warp(), typical)
     move = Hamiltonian(geometry, 1.0) if surface.has_gradient else Walk(geometry)
     count = min(CLIMBING_STEPS * (1 if surface.has_gradient else size), MOST_CLIMBING_STEPS)
-    points = Points.joined([starts, typical[rng.choice(len(typical), EACH_KIND)]])
-    steps, settled = np.ones(len(points)), np.zeros(len(points))
-    for turn in range(count):
+    points, steps = starts, np.ones(len(starts))
+    for _ in range(count):
         moved = points.accepting(*move.propose(surface, points, steps, rng), rng)
         steps *= np.where(moved.density == points.density, 1 / STEP_GROWTH, STEP_GROWTH)
-        settled += np.log(steps) * (turn >= count // 2) / (count - count // 2)
         points = moved
-    wider = settled[: len(starts)] - np.quantile(settled[len(starts) :], 0.75)
-    return points[: len(starts)], size * np.maximum(wider, 0)
+    return points
+
+
+@np.errstate(all="ignore")
+def log_volumes(
+    surface: Surface, kernel: Kernel, typical: Points, points: Points, rng: np.random.Generator
+) -> np.ndarray:
+    """Around each point, over that around a typical one: Laplace's, on some axes if many."""
+    if (geometry := kernel.geometry) is None:
+        return np.zeros(len(points))
+    points = Points.joined([typical[rng.choice(len(typical), EACH_KIND)], points])
+    u, spread = geometry.whiten(points)[0], spread_of(typical.continuous)
+    axes = rng.permutation(len(u))[: MOST_AXES[surface.has_gradient]]
+
+    def gradient(at: np.ndarray) -> np.ndarray:
+        x, _, pull = geometry.colour(at, points.discrete)
+        return pull(surface.any_gradient(x, points.discrete, spread))[axes]
+
+    steps = CURVATURE_STEP * np.eye(len(u))[axes, :, None]
+    curvature = (np.array([gradient(u + step) for step in steps]) - gradient(u)).T / CURVATURE_STEP
+    sizes = np.abs(
+        np.linalg.eigvalsh(np.nan_to_num(curvature + curvature.mT).clip(-1e99, 1e99) / 2)
+    )
+    volumes = -np.log(sizes.clip(LEAST_CURVATURE)).mean(axis=1) * len(u) / 2
+    return volumes[EACH_KIND:] - np.median(volumes[:EACH_KIND])

@@ -16,18 +16,16 @@ from crosscheck.settings import MOST_ALPHA, SD_RESOLUTION
 from crosscheck.stats.contrast import Contrast, Evidence
 from crosscheck.stats.estimates import (
     IQR,
-    LOWER_QUARTILE,
     MEAN,
     MEDIAN,
     OUTLIERS,
     QUANTILES,
     SD,
     STATISTICS,
-    UPPER_QUARTILE,
     Estimates,
 )
 from crosscheck.stats.tails import Measures
-from crosscheck.stats.tally import NORMAL_IQR, PROBABILITIES, Grid
+from crosscheck.stats.tally import PROBABILITIES, Grid
 
 MOST_PLANNED_SPREAD = 2  # times the other side's
 INTERVAL_ENDS = [STATISTICS.index(name) for name in ("2.5%", "25%", "75%", "97.5%")]
@@ -162,9 +160,9 @@ class Comparison:
                 text += f"; the {stand_in} stands in for the {stands_for} of heavy-tailed {names}"
         grid, own = self.round.layout.grid, self.round.layout.own
         wanted = self.round.measures.required[:, :own]
-        if logged := np.flatnonzero(grid.logged[:own] & wanted[IQR]).tolist():
+        if logged := np.flatnonzero((wanted & ~required[:, :own]).any(axis=0)).tolist():
             names = some([self.round.layout.labels[column] for column in logged])
-            text += f"; the log scale is used for heavy-tailed {names}"
+            text += f"; the log stands in for heavy-tailed {names}"
         loose = ~(wanted[SD] | wanted[IQR] | grid.constant[:own])
         if names := some([self.round.layout.labels[column] for column in np.flatnonzero(loose)]):
             text += f"; the sd of {names} rests on rare events and is not resolved"
@@ -185,10 +183,6 @@ class Comparison:
         apart = np.abs(contrast.difference[QUANTILES]) > PROBABILITIES[:, None].clip(max=0.1) / 2
         apart |= np.abs(contrast.difference[QUANTILES]) > (1 - PROBABILITIES[:, None]) / 2
         direct = (first - second)[QUANTILES] / grid.scale * measures.to_sds[MEAN]
-        with np.errstate(all="ignore"):
-            log_scale = np.log(second[UPPER_QUARTILE] / second[LOWER_QUARTILE]) / NORMAL_IQR
-            of_logs = np.log(first[QUANTILES] / second[QUANTILES]) / log_scale
-        direct = np.where(grid.logged & ~measures.usable[MEAN], of_logs, direct)
         difference[QUANTILES] = np.where(apart & ~grid.tied, direct, difference[QUANTILES])
         findings = []
         for column, statistic in np.argwhere((contrast.tested & shown | convicted).T):

@@ -7,6 +7,7 @@ import numpy as np
 from crosscheck.draws import Arrays
 from crosscheck.errors import InputError
 from crosscheck.labels import Kind, Label
+from crosscheck.stats.estimates import MEDIAN, OUTLIERS, Estimates
 from crosscheck.stats.tally import VALUES_AT_ONCE, Grid
 from crosscheck.stats.witnesses import NARROWEST
 from crosscheck.subject import quantities
@@ -17,6 +18,7 @@ ALL_PAIRS_UP_TO = 24  # quantities; beyond that, each with its neighbour and its
 PRODUCT_LIMIT = 2.0  # pilot sds at which the factors of a product are clipped
 FEWEST_DRAWS_AT_ONCE = 256
 SHORTEST_VECTOR = 3
+MOST_OFF_CENTRE, MOST_OUTSIDE = 0.15, 0.02  # shares of a sample
 COARSEST_BLUR = 0.55  # a last digit of 2.6 sds; beyond it, a shift may not move the rounded mean
 
 
@@ -109,6 +111,12 @@ class Layout:
         """The columns among which witnesses are sought."""
         return np.flatnonzero(~self.grid.constant[: self.own + len(self.aggregates)])
 
+    def suits(self, values: Estimates) -> bool:
+        """Whether a sample lies where the pilot did, as its quantiles need to mean anything."""
+        smooth = ~self.grid.tied[: self.own]
+        off_centre = np.abs(values.value[MEDIAN, : self.own][smooth] - 0.5) > MOST_OFF_CENTRE
+        return not (off_centre.any() or (values.value[OUTLIERS, : self.own] > MOST_OUTSIDE).any())
+
     def columns(self, subject: Subject, draws: Arrays) -> Arrays:
         """The matrix "values" and, where there are any, "scores"."""
         rows, grid = length_of(draws), self.score_grid
@@ -150,9 +158,10 @@ def _quantities(subject: Subject, draws: Arrays, scores: bool) -> tuple[Arrays, 
     for name, digits in subject.digits:
         if name in draws:
             draws[name] = digits.rounded(draws[name])
-    return judged_quantities(subject, draws), *quantities.joint_quantities(
-        subject, draws, scores=scores
-    )
+    joint, *rest = quantities.joint_quantities(subject, draws, scores=scores)
+    if subject.digits:  # a draw that is rounded onto a bound has no density to compare
+        joint = {name: np.where(np.isinf(x), np.nan, x) for name, x in joint.items()}
+    return judged_quantities(subject, draws), joint, *rest
 
 
 def _coarsest_digit(subject: Subject, draws: Arrays) -> float:

@@ -39,6 +39,13 @@ class References:
         """Where the model's own fitter went."""
         return self._fitted.visited if self._fitted else None
 
+    def forget(self) -> None:
+        """Whatever was summarised under a layout that is given up."""
+        for walkers in filter(
+            None, [self.moved, self._fitted.population if self._fitted else None]
+        ):
+            walkers.forget()
+
     def whole_draws(self) -> Arrays | None:
         """Some of every free variable, sound or not, for a subject that leaves some out."""
         return self.leads or (self._fitted.population.visited if self._fitted else None)

@@ -6,11 +6,12 @@ import numpy as np
 
 from crosscheck.draws import Arrays
 from crosscheck.moves.geometry import moments
-from crosscheck.moves.scouts import climbed, far_starts
+from crosscheck.moves.scouts import climbed, far_starts, log_volumes
 from crosscheck.moves.surface import Points, Surface
 from crosscheck.posterior.settling import RECORDS, WALKERS, Settled, by_walker, judged_columns
-from crosscheck.stats.memory import normal_scores
+from crosscheck.stats.memory import Paths, normal_scores
 from crosscheck.stats.tally import Grid
+from crosscheck.subject.quantities import as_matrix, length_of
 from crosscheck.subject.subject import Subject
 
 MOST_LEADS = 64
@@ -18,6 +19,7 @@ LEAST_SHARE = 1e-3  # of the known mass
 LEAST_DISTANCE = 2  # in normal scores, of a scout's average
 MARGIN = 1.4  # times the distance of the farthest walker's average
 LOOKS, MOST_LOOKS = 4, 32  # in each of which a scout must still be away
+LEAST_SHIFT, LEAST_T = 0.12, 5  # in a judged quantity, where the region is of unjudged ones
 
 
 @dataclass(frozen=True)
@@ -44,43 +46,80 @@ def unvisited_region(
     if leads:
         more = surface.possible(leads)
         starts = Points.joined([starts, more[:: -(-len(more) // MOST_LEADS) or 1]])
-    scouts, room = climbed(surface, kernel, typical, starts, rng)
+    scouts = climbed(surface, kernel, typical, starts, rng)
 
-    known = [typical[first : first + WALKERS] for first in range(0, len(typical), WALKERS)]
-    values, labels = judged_columns(subject, by_walker(surface, known))
-    place = _Placing(values)
-    limits = np.maximum(MARGIN * np.abs(place(values)).max(axis=0), LEAST_DISTANCE)
+    known = by_walker(surface, [typical[i : i + WALKERS] for i in range(0, len(typical), WALKERS)])
+    values, labels = judged_columns(subject, known)
+    anywhere, room = _Placing(_watched(subject, known)), np.zeros(len(scouts))
     least = _heights(settled, typical).mean() + np.log(LEAST_SHARE)
-    for look in range(np.clip(records // RECORDS, LOOKS, MOST_LOOKS)):
+    for look in range(1, 1 + np.clip(records // RECORDS, LOOKS, MOST_LOOKS)):
         path = kernel.path(surface, scouts, RECORDS, settled.sweeps, rng)
-        found = judged_columns(subject, by_walker(surface, path))[0]
-        masses = np.mean([_heights(settled, each) for each in path], axis=0) + room
-        # The first looks leave them time to climb.
-        away = (np.abs(place(found)) > limits).any(axis=1) & ((masses > least) | (look < LOOKS - 1))
+        away = anywhere.is_away(_watched(subject, by_walker(surface, path)))
+        if look == LOOKS and away.any():  # the first looks leave them time to climb
+            room[away] = log_volumes(surface, kernel, typical, path[-1][away], rng)
+        masses = np.mean([_heights(settled, each) for each in path], axis=0) + room.clip(0)
+        away &= (masses > least) | (look < LOOKS)
         if not away.any():
             return None
-        scouts, room = path[-1][away], room[away]
-    heaviest = np.flatnonzero(away)[masses[away].argmax()]
-    column = np.abs(place(found)[heaviest, : len(labels)]).argmax()
-    there = found.reshape(-1, RECORDS, len(labels))[heaviest, :, column]
-    return Region(labels[column], float(np.median(there)), float(np.median(values[:, column])))
+        path, room, masses = [each[away] for each in path], room[away], masses[away]
+        scouts = path[-1]
+
+    found, place = judged_columns(subject, by_walker(surface, path))[0], _Placing(values)
+    if (apart := place.is_away(found)).any():
+        heaviest = np.flatnonzero(apart)[masses[apart].argmax()]
+        column = np.abs(place(found)[heaviest, : len(labels)]).argmax()
+        there = found.reshape(-1, RECORDS, len(labels))[heaviest, :, column]
+        return Region(labels[column], float(np.median(there)), float(np.median(values[:, column])))
+    copies = scouts[np.arange(WALKERS) % len(scouts)]
+    path = kernel.path(surface, copies, 2 * RECORDS, settled.sweeps, rng)[RECORDS:]
+    found = judged_columns(subject, by_walker(surface, path))[0]
+    if (shifted := place.shifted(found)) is None:
+        return None
+    return Region(
+        labels[shifted], float(found[:, shifted].mean()), float(values[:, shifted].mean())
+    )
+
+
+def _watched(subject: Subject, draws: Arrays) -> np.ndarray:
+    """The judged columns and the other free variables, unless those only carry labels."""
+    others = {name: x for name, x in draws.items() if name not in subject.judged}
+    judged = judged_columns(subject, draws)[0]
+    if subject.components or not others:
+        return judged
+    return np.c_[judged, as_matrix(others, length_of(draws))]
 
 
 class _Placing:
     """Each walker's average normal score in each quantity, and in its distance from the centre."""
 
     def __init__(self, values: np.ndarray) -> None:
-        self._grid = Grid.from_pilot(values)
+        self._values, self._grid = values, Grid.from_pilot(values)
         self._centre, covariance = moments(self._scores(values).T)
         self._precision = np.linalg.inv(
             np.diagflat(covariance) if covariance.shape[1] == 1 else covariance
         )
         self._far = Grid.from_pilot(self._distances(values))
+        self._limits = np.maximum(MARGIN * np.abs(self(values)).max(axis=0), LEAST_DISTANCE)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         far = normal_scores(self._distances(values), self._far, np.arange(1)).clip(0)
         scores = np.c_[self._scores(values) - self._centre.T, far]
         return scores.reshape(-1, RECORDS, scores.shape[1]).mean(axis=1)
+
+    def is_away(self, values: np.ndarray) -> np.ndarray:
+        """For each walker."""
+        return (np.abs(self(values)) > self._limits).any(axis=1)
+
+    def shifted(self, values: np.ndarray) -> int | None:
+        """The column in which many walkers together differ in place or width, if there is one."""
+        here, there = (
+            Paths.of(self._scores(x).reshape(-1, RECORDS, x.shape[1])).whole
+            for x in (self._values, values)
+        )
+        gaps = np.abs(there.mean(axis=0) - here.mean(axis=0))
+        errors = np.sqrt(there.var(axis=0) / len(there) + here.var(axis=0) / len(here))
+        gaps *= gaps > np.maximum(LEAST_SHIFT, LEAST_T * errors)
+        return int(gaps.argmax() % values.shape[1]) if gaps.any() else None
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         return normal_scores(values, self._grid, np.arange(values.shape[1]))

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from crosscheck.draws import Arrays
+from crosscheck.moves.shifts import PROBES, locked
+from crosscheck.moves.surface import Surface
 from crosscheck.names import some
 from crosscheck.posterior.comparison import Round
 from crosscheck.posterior.layout import COARSEST_BLUR
@@ -34,6 +37,30 @@ def why_agreement_is_void(subject: Subject, round: Round, against: str) -> str:
                     f"{against} holds the same draws of {layout.labels[column]}, so their "
                     "agreement shows nothing: use another run, with another seed"
                 )
+    return ""
+
+
+def constant_variables(subject: Subject, round: Round) -> list[str]:
+    """The judged, discrete, free variables of which no element ever changes in the subject."""
+    draws = round.subject.starts
+    return [
+        name
+        for name in subject.judged
+        if subject.variables[name].free and subject.variables[name].discrete
+        if draws[name].size and not np.ptp(draws[name], axis=0).any()
+    ]
+
+
+@np.errstate(all="ignore")
+def locked_variable(subject: Subject, names: list[str], draws: Arrays) -> str:
+    """Why one of these may stand still on both sides, and yet be wrong; or ""."""
+    surface = Surface(subject.target)
+    held = locked(surface, surface.possible(draws)[:PROBES])
+    for name in (name for name in names if held[surface.discrete[name]].all()):
+        return (
+            f"{name} never changes, and no element of it can change alone, so nothing shows that "
+            "it is right: give `exact=` values or a `reference=`, or leave it out of `variables=`"
+        )
     return ""
 
 

@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from crosscheck.context import Context
+from crosscheck.draws import Arrays
 from crosscheck.errors import InputError, NotApplicable, SubjectFault, Unsound
 from crosscheck.posterior.advice import advised
 from crosscheck.posterior.comparison import Comparison, Round
@@ -14,7 +15,12 @@ from crosscheck.posterior.judge import Ending, Judge, Schedule, SequentialJudge
 from crosscheck.posterior.layout import Layout
 from crosscheck.posterior.planning import Shares, draws_needed, next_requests
 from crosscheck.posterior.references import References
-from crosscheck.posterior.reservations import warm_up_left_in, why_agreement_is_void
+from crosscheck.posterior.reservations import (
+    constant_variables,
+    locked_variable,
+    warm_up_left_in,
+    why_agreement_is_void,
+)
 from crosscheck.posterior.sources import GivenSource, Request, SamplerSource
 from crosscheck.posterior.summaries import Summary
 from crosscheck.results import CheckResult
@@ -27,6 +33,10 @@ ROUNDS_AFTER_FAILURE = 2  # for the other checks to confirm what they suspect
 ERRORS_IN_A_SHIFT = 10
 LEAST_DRAWS_AT_ONE_SD = 300  # before a pass, so that a rare wild draw has its chance to show
 LEAST_ESS, MOST_R_HAT = 60, 1.1  # for a round's errors to be trusted
+
+
+class WrongPilot(Exception):
+    """The layout came from a reference that proved far wrong, so the rounds must begin again."""
 
 
 class Rounds:
@@ -42,7 +52,7 @@ class Rounds:
     def schedule(self, scores: bool) -> Schedule:
         """Runs the pilot. `scores` says whether any judge will need gradients."""
         pilot = self.references.pilot() or self.source.pilot()
-        source = self.references.leading or self.source
+        self._piloted = source = self.references.leading or self.source
         scores &= source is not self.source
         task = partial(Layout.from_pilot, self.context.subject, pilot, scores, source.extendable)
         try:
@@ -70,11 +80,20 @@ class Rounds:
             if requests is None or after_failure > ROUNDS_AFTER_FAILURE:
                 break
             self.last = self._draw(schedule.layout, *requests)
+            self._require_fitting_layout()
             for judge in self._undecided:
                 judge.update(self.last)
             after_failure += self._failed
             requests = self._next(requests[0].round + 1)
         return self._results(judges)
+
+    def _require_fitting_layout(self) -> None:
+        leading, sample = self.references.leading, self.last.leading.reference
+        if leading is self._piloted or sample is None or self._failed:
+            return
+        if not self.last.layout.suits(sample.values):
+            self.references.forget()
+            raise WrongPilot
 
     @property
     def _sequential(self) -> list[SequentialJudge]:
@@ -192,7 +211,8 @@ class Rounds:
             for name, judge in appointed.items()
             if isinstance(judge, SequentialJudge) and judge.comparison
         ]
-        if reason := why_agreement_is_void(self.context.subject, self.last, self.against):
+        subject = self.context.subject
+        if reason := why_agreement_is_void(subject, self.last, self.against) or self._frozen():
             for result in (each for each in compared if each.verdict in ("pass", "inconclusive")):
                 result.withhold(reason)
         if all(result.resolution is None for result in compared):
@@ -218,9 +238,21 @@ class Rounds:
         except NotApplicable as obstacle:
             return CheckResult(name, "skipped", str(obstacle))
 
+    def _frozen(self) -> str:
+        subject, draws = self.context.subject, self._whole_draws
+        given, names = self.context.given, constant_variables(subject, self.last)
+        if not (subject.has_model and names and draws) or given.reference or given.exact:
+            return ""
+        return self.context.one("constants", partial(locked_variable, subject, names, draws))
+
+    @property
+    def _whole_draws(self) -> Arrays | None:
+        if self.context.subject.missing:
+            return self.references.whole_draws()
+        return self.last.subject.points
+
     def _advise(self, result: CheckResult, trouble: Unsound | None) -> None:
-        subject = self.context.subject
-        draws = self.references.whole_draws() if subject.missing else self.last.subject.points
+        subject, draws = self.context.subject, self._whole_draws
         # Exchangeable effects are symmetric too, but have one mode.
         modes = any(each and each.multimodal for each in (trouble, self.references.trouble))
         task = partial(advised, subject, result.reason, trouble, draws if modes else None)

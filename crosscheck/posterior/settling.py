@@ -19,6 +19,7 @@ WALKERS, RECORDS = 256, 12  # of each stage
 STAGES_TO_A_DOUBLING, MOST_SWEEPS = 2, 32  # between records
 MOST_EVALUATIONS = {True: 6_000_000, False: 300_000}  # by whether the target is batched
 STEADY_T = 4.5
+RUNAWAY = 1e6  # times the farthest start
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,9 @@ def settle(
     recent = surface.possible(draws) if draws else _dispersed(surface, rng)
     if not len(recent):
         raise Unsound("the model's density is zero or NaN wherever our own chains were to start")
-    points, left = (
-        recent[rng.choice(len(recent), WALKERS)],
-        MOST_EVALUATIONS[subject.target.batched],
-    )
+    points = recent[rng.choice(len(recent), WALKERS)]
+    first = np.abs(recent.continuous).max(initial=1)
+    left = MOST_EVALUATIONS[subject.target.batched]
     for stage in range(STAGES_TO_A_DOUBLING * max(1, MOST_SWEEPS // least_sweeps).bit_length()):
         kernel = Kernel.fitted(surface, recent, rng)
         sweeps = least_sweeps * 2 ** (stage // STAGES_TO_A_DOUBLING)
@@ -62,6 +62,8 @@ def settle(
             break
         recent = Points.joined([each[~lost] for each in path[RECORDS // 3 :]])
         points = points[np.where(lost, rng.choice(np.flatnonzero(~lost), WALKERS), range(WALKERS))]
+    if slowest and np.median(np.abs(points.continuous).max(axis=0, initial=0)) > RUNAWAY * first:
+        raise Unsound(f"our own chains run off in {slowest}", "the posterior may be improper")
     require_no_underflow(subject, surface.natural(recent), "the model")
     return Settled(kernel, sweeps, Points.joined(path), slowest)
 

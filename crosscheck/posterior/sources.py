@@ -185,11 +185,11 @@ def require_sound(summary: Summary, layout: Layout, label: str, most_r_hat: floa
         raise several_modes(f"the chains of {label} disagree on {worst}")
 
 
-def several_modes(symptom: str) -> Unsound:
+def several_modes(symptom: str, other_cause: str = "") -> Unsound:
     return Unsound(
         symptom,
-        "the posterior may have several modes. Give `exact=` values or sound draws as "
-        "`reference=`, or judge what the modes share, through `variables=` and `quantities=`",
+        f"the posterior may have {other_cause}several modes. Give `exact=` values or sound draws "
+        "as `reference=`, or judge what the modes share, through `variables=` and `quantities=`",
         multimodal=True,
     )
 

@@ -26,7 +26,8 @@ from crosscheck.subject.subject import Subject
 
 FEWEST_GROUPS, MOST_GROUPS = 2, 64  # of walkers; each is a task, and counts as a chain
 FORGOTTEN = 0.03  # the memory below which a walk can serve the next round too
-MOST_RETUNINGS, MOST_LEGS = 3, 8  # in all, and in a round
+MOST_RETUNED_SWEEPS = 8  # between records; each retuning at least doubles them
+MOST_LEGS = 8  # in a round
 MOST_VALUES_A_RECORD = 100_000  # of a group
 # In a round at the default resolution, by whether the target is batched
 MOST_EVALUATIONS = {True: 40_000_000, False: 2_000_000}
@@ -47,7 +48,7 @@ class Walkers(ABC):
         self._tuning: Settled | Unsound | None = None
         self._groups: list[Group] = []
         self._last: Summary | None = None  # of those
-        self._walks, self._retunings = 0, MOST_RETUNINGS
+        self._walks = 0
 
     @abstractmethod
     def _first_draws(self) -> Arrays | None:
@@ -72,6 +73,10 @@ class Walkers(ABC):
         if not isinstance(self._tuning, Settled):
             return None
         return Surface(self.subject.target).natural(self._tuning.points[-WALKERS:])
+
+    def forget(self) -> None:
+        """Its last walk, for the next to be of another layout."""
+        self._last = None
 
     def mixes(self) -> bool:
         """Whether the kernel was seen to forget its starts, in its tuning."""
@@ -115,10 +120,7 @@ class Walkers(ABC):
             self._go_on(layout, records)
         for _ in range(MOST_LEGS):
             assert self._last is not None
-            slow = self.memory.stuck or self.memory.share > 2 * MOST_SHARE
-            if slow and self.persistent and self.mixes() and self._retunings:
-                # They have met a slow part that the tuning did not.
-                self._retunings -= 1
+            if self._is_stalled and self._can_retune:  # on a slow part that the tuning did not meet
                 ends = joined([group.ends for group in self._groups])
                 self._tuning = self._settle(ends, 2 * self.settled.sweeps)
                 self._groups = self._grouped(layout, self._starts(request))
@@ -130,10 +132,18 @@ class Walkers(ABC):
         assert self._last is not None
         return self._last
 
+    @property
+    def _is_stalled(self) -> bool:
+        return self.memory.stuck or self.memory.share > 2 * MOST_SHARE
+
+    @property
+    def _can_retune(self) -> bool:
+        return self.persistent and self.mixes() and self.settled.sweeps <= MOST_RETUNED_SWEEPS
+
     def _records(self, request: Request) -> int:
         """For each walker, going by the last walk."""
         assert self._last is not None
-        if not (self.persistent and self.mixes()) or self.memory.stuck:
+        if not (self.persistent and self.mixes()) or self._is_stalled:
             return RECORDS
         if request.shares is None:
             return self._allowed(request.draws)

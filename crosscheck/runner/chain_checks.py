@@ -1,5 +1,6 @@
 """Runs together all the checks that read chains on the observed data."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -10,7 +11,7 @@ from crosscheck.declaration import ChainCheck
 from crosscheck.draws import Draws
 from crosscheck.errors import NotApplicable
 from crosscheck.posterior.references import References
-from crosscheck.posterior.rounds import Rounds
+from crosscheck.posterior.rounds import Rounds, WrongPilot
 from crosscheck.posterior.sides import describe_sides, posterior_predictive
 from crosscheck.posterior.sources import GivenSource, SamplerSource, Source
 from crosscheck.posterior.walkers import MovedDraws
@@ -47,13 +48,16 @@ def run_chain_checks(
         MovedDraws(context, source.pilot) if moves else None,
     )
     rounds = Rounds(context, source, references)
-    schedule = rounds.schedule(scores=any(needs.gradient in check.needs for check in contexts))
-    for check, its_context in contexts.items():
-        try:
-            judges[check.name] = check.judge(its_context, schedule)
-        except NotApplicable as obstacle:
-            yield CheckResult(check.name, "skipped", str(obstacle))
-    results = rounds.run(schedule, judges)
+    results = None
+    while results is None:
+        schedule = rounds.schedule(scores=any(needs.gradient in check.needs for check in contexts))
+        for check, its_context in contexts.items():
+            try:
+                judges[check.name] = check.judge(its_context, schedule)
+            except NotApplicable as obstacle:
+                yield CheckResult(check.name, "skipped", str(obstacle))
+        with contextlib.suppress(WrongPilot):
+            results = rounds.run(schedule, judges)
     yield from results
 
     resolving = {check.name for check in checks if check.resolves}

@@ -9,6 +9,7 @@ import scipy  # its parts load on use, so never in a worker
 from crosscheck.stats.estimates import Estimates
 
 SCREENING_LEVEL = 0.03  # chance that a right sampler is asked for a confirming round
+ROUNDING = 1e-12  # in a standardised statistic, whose error may be exactly zero
 POWER = 0.98  # of the screening; what is short of 95% is left for the confirming round
 
 
@@ -51,7 +52,8 @@ class Contrast:
     @cached_property
     def t(self) -> np.ndarray:
         with np.errstate(all="ignore"):
-            ratio = np.where(self.tested & (self.difference != 0), self.difference / self.error, 0)
+            differs = self.tested & (np.abs(self.difference) > ROUNDING)
+            ratio = np.where(differs, self.difference / self.error, 0)
         return np.clip(ratio, -1e6, 1e6)
 
     @cached_property

@@ -129,7 +129,7 @@ def variance_of_mean(series: np.ndarray, slow: SlowParts) -> tuple[np.ndarray, n
 def _iqr_weights(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     width = grid.cuts[4] - grid.cuts[2]
     width = np.where(grid.tied | (width == 0), np.nan, width)
-    return grid.compared_slopes[2] / width, grid.compared_slopes[4] / width
+    return grid.slopes[2] / width, grid.slopes[4] / width
 
 
 def _iqr(below_lower: np.ndarray, below_upper: np.ndarray, grid: Grid) -> np.ndarray:

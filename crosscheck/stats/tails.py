@@ -73,6 +73,5 @@ def choose_measures(grid: Grid, estimates: Estimates, kept: np.ndarray) -> Measu
     unit = np.where(has_mean & ~grid.constant, np.sqrt(estimates.spread[MEAN]), 1)
     to_sds = np.ones(usable.shape)
     to_sds[MEAN] = 1 / unit
-    slopes = np.where(has_mean, grid.slopes, grid.compared_slopes)
-    to_sds[QUANTILES] = -slopes / np.where(grid.tied, 1, unit)
+    to_sds[QUANTILES] = -grid.slopes / np.where(grid.tied, 1, unit)
     return Measures(usable, required & usable, to_sds)

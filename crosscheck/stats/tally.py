@@ -35,10 +35,7 @@ class Grid:
     tied: np.ndarray  # has atoms, as a discrete quantity does
     two_valued: np.ndarray
     constant: np.ndarray
-    # A positive quantity with a heavy tail, such as a variance, has its quantiles compared as those
-    # of its log. On its own scale one quartile would be the whole IQR, and the other nothing.
-    logged: np.ndarray
-    compared_slopes: np.ndarray  # as `slopes`, but of the standardised log where that is taken
+    logged: np.ndarray  # positive and heavy-tailed, as a variance is
 
     @classmethod
     def from_pilot(cls, pilot: np.ndarray) -> Grid:
@@ -84,11 +81,8 @@ class Grid:
                 > LIGHT_KURTOSIS * squares.mean(0) ** 2
             )
             logged = heavy & (ordered[0] > 0) & ~tied
-            rise = np.log(quantiles(PROBABILITIES + widths) / quantiles(PROBABILITIES - widths))
-            of_log = rise / (2 * widths[:, None]) * NORMAL_IQR / np.log(levels[4] / levels[2])
-        compared = np.where(logged, of_log, slopes)
         cuts = (cuts - centre) / scale
-        return cls(centre, scale, cuts, slopes, tied, two_valued, constant, logged, compared)
+        return cls(centre, scale, cuts, slopes, tied, two_valued, constant, logged)
 
     def standardise(self, values: np.ndarray, limit: float = LARGEST) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -17,6 +17,7 @@ from crosscheck.subject.subject import Subject
 from crosscheck.target import Target
 
 POINTS = 4
+LEAST_GAP = 1.8  # exchangeable effects with one mode have about 1.3
 MOST_TRIED = 1_024  # ways to permute, for one number of components
 TOLERANCE = 1e-7  # relative
 
@@ -61,12 +62,13 @@ def label_free_line(subject: Subject, draws: Arrays) -> str:
     for relabelling in _symmetries(target, points, _guesses(target, points)):
         axes = _moved_with(subject, relabelling, points)
         keys = [n for n in axes if axes[n] == 1 and not subject.variables[n].discrete]
+        keys = [name for name in keys if _gaps(everything[name]).max() > LEAST_GAP]
         if keys and not axes.keys().isdisjoint(subject.judged):
-            key = max(keys, key=lambda name: _separation(everything[name]))
+            key = max(keys, key=lambda name: _gaps(everything[name]).min())
             words = [f'"{n}"' for n in dict.fromkeys([key, *axes]) if axes[n] == 1]
             if squares := [f'"{name}"' for name in axes if axes[name] == 2]:
                 words.append(f"transitions=[{', '.join(squares)}]")
-            lines.append((-_separation(everything[key]), len(axes), ", ".join(words)))
+            lines.append((-_gaps(everything[key]).min(), len(axes), ", ".join(words)))
     return f"**cc.label_free({min(lines)[2]})" if lines else ""
 
 
@@ -212,7 +214,7 @@ def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.isclose(a, b, TOLERANCE, 1e-12, equal_nan=True)
 
 
-def _separation(values: np.ndarray) -> float:
-    """The narrowest gap between neighbouring components, in sds of that gap."""
+def _gaps(values: np.ndarray) -> np.ndarray:
+    """Between neighbouring components, each in sds of itself."""
     gaps = np.diff(np.sort(values.reshape(*values.shape[:2], -1)[..., 0], axis=1), axis=1)
-    return float((gaps.mean(axis=0) / (gaps.std(axis=0) + 1e-300)).min())
+    return gaps.mean(axis=0) / (gaps.std(axis=0) + 1e-300)

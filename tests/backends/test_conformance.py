@@ -209,6 +209,8 @@ def test_simulates_the_joint_law(backend, model, rng):
 def test_fitter_draws_from_the_posterior(backend, model, rng):
     target, draws = target_for(backend, model), 4_096
     nuts = len(target.differentiable) == len(target.free)
+    if target.fitter.only_nuts and not nuts:
+        pytest.skip("it is left to our own kernel")
     observed = {"n": np.array([6, 0]), "hits": np.array(2)} if nuts and model == "counts" else None
     tuning, start = (
         Tuning("nuts" if nuts else "steps"),

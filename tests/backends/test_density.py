@@ -225,7 +225,7 @@ def test_an_improper_posterior_is_inconclusive():
     flat = cc.Density(lambda params, data: 0.0, {"x": 0.0})
     report = cc.check_sampler(lambda data, n, rng: {"x": rng.normal(size=n)}, flat, **QUICK)
     assert report.verdict == "inconclusive"
-    assert "improper" in results(report)["agreement"].reason
+    assert "improper" in results(report)["drift"].reason
 
 
 @pytest.mark.parametrize(

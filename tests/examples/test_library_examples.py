@@ -7,7 +7,7 @@ import pytest
 import crosscheck as cc
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-OF_DRAWS = {"sanity", "convergence", "agreement", "score"}
+OF_DRAWS = {"sanity", "convergence", "agreement", "drift", "score"}
 # example: (the libraries it needs, the checks that simulate, a right piece of it, and a slip)
 CASES = {
     "numpyro_hmc_gibbs": (["numpyro"], {"sbc"}, "effects @ effects / 2", "effects @ effects"),

@@ -234,7 +234,7 @@ def test_a_multimodal_reference_is_inconclusive_until_the_judged_quantities_igno
 
     report = cc.check_sampler(one_mode, model, jobs=1)
     assert report.verdict == "inconclusive"
-    assert "several modes" in result(report, "agreement").reason
+    assert "several modes" in result(report, "drift").reason
     assert cc.check_sampler(one_mode, model, variables=["size"], jobs=1).verdict == "pass"
     quantities = {"square": lambda params, data: params["x"] ** 2}
     assert (
@@ -252,8 +252,8 @@ def test_a_reference_that_diverges_fails_no_one():
         return {"v": v, "x": rng.normal(size=(draws, 3)) * np.exp(v)[:, None]}
 
     report = cc.check_sampler(sampler, model, resolution=0.3, jobs=1)
-    assert report.verdict == "inconclusive"
-    assert "reference=" in result(report, "agreement").reason
+    assert report.verdict == result(report, "drift").verdict == "pass"
+    assert "divergences" in result(report, "agreement").reason
     own = draws_of(sampler, model, draws=50_000)
     assert cc.check_sampler(sampler, model, resolution=0.3, reference=own, jobs=1).verdict == "pass"
 
@@ -330,9 +330,9 @@ def test_a_mode_that_only_the_sampler_finds_is_no_failure():
         x = pm.Flat("x")
         pm.Potential("modes", pt.logaddexp(-(x**2) / 2, -((x - 60) ** 2) / 2))
 
-    def sampler(data, draws, rng):
-        return {"x": rng.normal(60 * rng.integers(2, size=draws))}
+    def sampler(weight):
+        return lambda data, draws, rng: {"x": rng.normal(60 * (rng.random(draws) < weight))}
 
-    report = cc.check_sampler(sampler, model, resolution=0.3, jobs=1)
-    assert report.verdict == "inconclusive"
-    assert "several modes" in result(report, "agreement").reason
+    right, wrong = (cc.check_sampler(sampler(x), model, resolution=0.3, jobs=1) for x in (0.5, 0.3))
+    assert (right.verdict, wrong.verdict) == ("pass", "fail")
+    assert result(right, "agreement").verdict == "skipped"

@@ -76,7 +76,7 @@ def largest_t(move, surface, points):
         (non_centred, {"Hamiltonian"}),
         (allocations, {"Together", "Collapsed"}),
         (spike, {"Relabel"}),
-        (counts, {"Together", "Transfer"}),
+        (counts, {"Together", "Shift"}),
     ],
 )
 def test_each_fitted_move_keeps_the_distribution(build, kinds):

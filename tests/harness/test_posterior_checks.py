@@ -27,7 +27,7 @@ def test_a_right_sampler_passes_against_pymc_on_default_settings():
     report = cc.check_sampler(normal_sampler(), normal_model_in_pymc(), jobs=1)
     assert report.verdict == "pass"
     ran = {c.name for c in report.run.subjects[0].checks if c.verdict == "pass"}
-    assert ran == {"sanity", "convergence", "agreement", "score", "sbc"}
+    assert ran == {"sanity", "convergence", "agreement", "drift", "score", "sbc"}
     assert result(report, "agreement").resolution <= 0.1
     row = report.findings.query("check == 'agreement' and quantity == 'mu' and statistic == 'mean'")
     assert row.reference.item() == pytest.approx(MEAN, abs=0.02 * SD)

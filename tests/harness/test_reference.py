@@ -55,10 +55,10 @@ def test_a_density_that_underflows_in_pymc_does_not_fail_an_exact_sampler():
         return {"rate": rng.gamma(0.001 + data["y"], 1 / 1.001, draws)}
 
     report = cc.check_sampler(sampler, model, checks=["agreement"], jobs=1)
-    assert report.verdict == "inconclusive"
-    # Where PyMC's density outlasts the underflow of the rate, it is only NUTS that gives up.
+    # Where PyMC's density outlasts the underflow of the rate, our own chains can follow it.
     ends = not np.isfinite(model.compile_logp()({"rate_log__": -800.0}))
-    assert ("floating point" if ends else "divergences") in result(report, "agreement").reason
+    assert report.verdict == ("inconclusive" if ends else "pass")
+    assert ("floating point" if ends else "population") in result(report, "agreement").reason
     exact = {"rate": stats.gamma(0.001, scale=1 / 1.001)}
     assert cc.check_sampler(sampler, model, checks=["exact"], exact=exact, jobs=1).verdict != "fail"
 

@@ -9,6 +9,8 @@ from scipy.signal import lfilter
 from toys import Y, draws_of, normal_sampler, posterior, result
 
 import crosscheck as cc
+from crosscheck.errors import Unsound
+from crosscheck.posterior.population import Population
 from crosscheck.simulation.confirmation import ALLOWANCE, Suspect
 from crosscheck.target import ReferenceChain
 
@@ -120,7 +122,16 @@ def test_a_given_reference_serves_where_there_is_no_fit(shift, verdict):
     assert check(gibbs(shift), model, reference=reference).verdict == verdict
 
 
-def test_without_a_fit_or_enough_given_draws_both_causes_are_named():
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "pass"), (0.3, "fail")])
+def test_our_own_chains_serve_where_there_is_neither(shift, verdict):
+    assert check(gibbs(shift), vague_model(BrokenFitter)).verdict == verdict
+
+
+def test_without_a_fit_or_enough_given_draws_both_causes_are_named(monkeypatch):
+    def unsound(*_):
+        raise Unsound("no fit")
+
+    monkeypatch.setattr(Population, "independent_draws", unsound)
     model = vague_model(BrokenFitter)
     found = check(gibbs(), model, reference=draws_of(normal_sampler(prior_sd=VAGUE), model, 200))
     assert found.verdict == "skipped"
