@@ -21,8 +21,9 @@ from benchmarks.classics.special import FLOORED, TWO_MODES
 from benchmarks.classics.tilts import slowest_tilt
 from crosscheck.faults.study import Row, cost, markdown, rate, summarised
 
-COSTLY = ("allocations", "hmm", "volatility", "n_mixture", "dp_mixture", "local_level")
-SHARE_OF_SEEDS = dict.fromkeys(COSTLY, 0.25)
+SLOW = ("rats", "seeds", "blocker", "salm", "stacks", "disease_map", "horseshoe", "ridge", "probit")
+SLOWEST = ("allocations", "hmm", "volatility", "n_mixture", "dp_mixture", "local_level")
+SHARE_OF_SEEDS = dict.fromkeys((*SLOW, "pmmh", "mixture"), 1 / 6) | dict.fromkeys(SLOWEST, 1 / 18)
 TILTED = ("schools", "schools_vague", "salm", "blocker", "horseshoe", "spike_slab", "ssvs", "coal")
 VERDICTS = ("pass", "inconclusive", "fail")
 
@@ -127,7 +128,7 @@ def precision(args: argparse.Namespace) -> list[Row]:
 
 def main() -> None:
     parts = {"classics": classics, "regions": regions, "precision": precision}
-    parser = study.parser(__doc__, seeds=11)
+    parser = study.parser(__doc__, seeds=18)
     parser.add_argument("part", choices=parts)
     args = parser.parse_args()
     print(cost(parts[args.part](args)))

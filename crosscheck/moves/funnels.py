@@ -20,7 +20,8 @@ PROBES, MOST_FITTED = 24, 1_500  # draws
 LEAST_EFFECT = 0.5  # on a log precision, of one posterior sd in the scale
 NEGLIGIBLE = 1e-4  # well above the error of a gradient by differences
 MOST_SPLIT = 3  # scales of one contrast that may each belong to either precision
-LOG_RATIOS = np.arange(-9.0, 9.1, 1.5)[:, None]  # of the two precisions, at the scales' centre
+# Of the two precisions, at the scales' centre
+LOG_RATIOS = np.r_[-40, -20, -13, -9:9.1:1.5, 13, 20, 40][:, None]
 EVIDENCE_OF_OFFSET = 30  # in deviance, that a neck closes on some other value than zero
 MOST_WORK = 1_000_000  # elements of gradients, in looking for scales
 

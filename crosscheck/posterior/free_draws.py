@@ -33,6 +33,7 @@ def shared_part(subject: Subject, draws: Arrays) -> Arrays:
     return {name: draws[name].astype(float, copy=False) for name in subject.shared}
 
 
+@np.errstate(invalid="ignore")
 def nearby(subject: Subject, draws: Arrays, rng: np.random.Generator) -> Arrays:
     """Unconstrained points about half an sd from the draws."""
     return {
@@ -44,8 +45,7 @@ def nearby(subject: Subject, draws: Arrays, rng: np.random.Generator) -> Arrays:
 def require_no_underflow(subject: Subject, draws: Arrays, whose: str) -> None:
     """Raises Unsound if the density ends only because a transform rounds onto a bound."""
     target, few = subject.target, {name: x[::UNDERFLOW_STRIDE] for name, x in draws.items()}
-    with np.errstate(invalid="ignore"):
-        points = nearby(subject, few, np.random.default_rng(0))
+    points = nearby(subject, few, np.random.default_rng(0))
     ends = ~np.isfinite(target.log_density(points))
     for name, back in target.unconstrain(target.constrain(points)).items() if ends.any() else ():
         lost = (np.isfinite(points[name]) & ~np.isfinite(back)).reshape(len(ends), -1).any(axis=1)
