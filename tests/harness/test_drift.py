@@ -118,6 +118,32 @@ def test_a_fit_that_is_wrong_and_shows_no_sign_of_it_decides_nothing(scale, verd
         assert "own draws of mu drift" in result(report, "agreement").reason
 
 
+class TrappedFitter(ExactFitter):
+    def sample(self, *arguments):
+        chain = super().sample(*arguments)
+        chain.draws["mu"] -= 20
+        return chain
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "pass"), (0.15, "fail")])
+def test_a_pilot_far_from_the_posterior_does_not_set_the_scale(shift, verdict):
+    model = normal_model(y=[0.1, 0.9])
+    model.fitter, model.key = TrappedFitter(model), "trapped"
+    report = cc.check_sampler(normal_sampler(shift), model, checks=["agreement", "drift"], jobs=1)
+    assert report.verdict == result(report, "drift").verdict == verdict
+
+
+def test_a_count_on_a_ridge_with_its_rate():
+    with pm.Model() as model:
+        pm.Poisson("count", pm.Gamma("rate", 20, 0.01))
+
+    def sampler(data, draws, rng):
+        rate = rng.gamma(20, 100, draws)
+        return {"rate": rate, "count": rng.poisson(rate)}
+
+    assert cc.check_sampler(sampler, model, resolution=0.3, **DRIFT).verdict == "pass"
+
+
 def test_a_mixture_is_told_the_line_that_gives_it_a_verdict():
     with pm.Model() as model:
         mu = pm.Normal("mu", 0, 10, shape=2)
