@@ -44,7 +44,10 @@ def shifts(surface: Surface, draws: Points, rng: np.random.Generator) -> Iterato
         multiples = np.geomspace(1, 1 + 2 * spread[held].max(), 6).round()
         still = np.zeros((len(draws.continuous), basis.shape[1]))
         yield Shift(still, basis, multiples, int(basis.any(axis=1).sum()))
-    if spread.max() > WIDE or spread[held].any():
+    wide = spread > WIDE
+    for rows, _ in surface.index_ranges:  # labels have no order
+        wide[rows] = False
+    if wide.any() or spread[held].any():
         one, other = (draws[rng.choice(len(draws), DIFFERENCES)] for _ in range(2))
         best = 1.7 / np.sqrt(len(draws.continuous) + len(spread))
         differences = one.continuous - other.continuous, one.discrete - other.discrete

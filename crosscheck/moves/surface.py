@@ -1,7 +1,9 @@
 """A target's density on matrices of unconstrained points, a column a point."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from crosscheck.draws import Arrays
 from crosscheck.target import Target
 
 DIFFERENCE_STEP = 1e-4  # of a coordinate's spread
+LONGEST_INDEXED = 4_096
 # What a model raises far from its posterior: an index out of range, a matrix with no factor.
 _REFUSALS = (ArithmeticError, IndexError, np.linalg.LinAlgError)
 
@@ -112,6 +115,30 @@ class Surface:
     def natural(self, points: Points) -> Arrays:
         return self.target.constrain(self.named(points.continuous, points.discrete))
 
+    @cached_property
+    def index_ranges(self) -> list[tuple[slice, tuple[int, int]]]:
+        """Of the variables that index an array. A batch with a value beyond is slow to refuse."""
+        ranges = []
+        for name, rows in self.discrete.items() if self.target.batched else ():
+            start = int(self.target.start[name].max(initial=0))
+            refused = partial(self._refuses, name)
+            if refused(start + LONGEST_INDEXED) and not refused(start):
+                up, down = (
+                    bisect_left(range(start, start + way * LONGEST_INDEXED, way), True, key=refused)
+                    for way in (1, -1)
+                )
+                ranges.append((rows, (start - down + 1, start + up - 1)))
+        return ranges
+
+    def _refuses(self, name: str, value: int) -> bool:
+        point = {other: x[None] for other, x in self.target.start.items()}
+        point[name] = np.full(point[name].shape, value)
+        try:
+            self.target.log_density(point)
+        except _REFUSALS as refusal:
+            return isinstance(refusal, IndexError)
+        return False
+
     def _evaluated(
         self,
         function: Callable[[Arrays], np.ndarray],
@@ -122,6 +149,8 @@ class Surface:
         """NaN at each point that is not finite, or that the target refuses."""
         count = continuous.shape[1]
         usable = np.isfinite(continuous.sum(axis=0))
+        for rows, (low, high) in self.index_ranges:
+            usable &= ((low <= discrete[rows]) & (discrete[rows] <= high)).all(axis=0)
         parts = [np.flatnonzero(usable)]
         if usable.all():
             try:

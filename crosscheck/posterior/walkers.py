@@ -114,7 +114,8 @@ class Walkers(ABC):
 
     def _walked(self, layout: Layout, request: Request) -> Summary:
         """It goes on until it resolves what the subject's chains allow."""
-        if self._last is None or request.fresh or self.memory.share >= FORGOTTEN:
+        stale = self.remembers and self.memory.share >= FORGOTTEN
+        if self._last is None or request.fresh or stale:
             records = self._records(request) if self._last else RECORDS
             self._groups = self._grouped(layout, self._starts(request))
             self._go_on(layout, records)

@@ -121,6 +121,16 @@ def test_elements_whose_terms_were_missed_go_one_by_one():
     assert t < MOST_T and share > 0.5
 
 
+def test_an_index_out_of_range_has_no_density_and_costs_no_call(monkeypatch):
+    surface, _, points = exact(allocations, 4)
+    labels, calls, density = points.discrete.copy(), [], surface.target.log_density
+    labels[0] = [0, 2, 3, -4]
+    monkeypatch.setattr(surface.target, "log_density", lambda x: calls.append(1) or density(x))
+    found = surface.at(points.continuous, labels).density
+    assert np.isfinite(found).tolist() == [True, True, False, False]
+    assert len(calls) == 1
+
+
 def chains(correlation, steps=12):
     """(chain, step, column), stationary."""
     noise = np.random.default_rng(0).normal(size=(1_024, steps, len(correlation)))
