@@ -11,6 +11,7 @@ Shares = tuple[np.ndarray, np.ndarray]  # see Comparison.variance_shares
 
 MARGIN = 1.3  # errors are estimated, and a round that falls just short is wasted
 WALK_MARGIN, LESSER = 0.95, 2  # a walk that falls short can go on
+LEAST_SHARE, LEAST_MEMORY = 0.08, 0.01  # below these a longer walk buys next to nothing
 BLIND_GROWTH = 16  # while the chains are too short to say what they need
 MOST_GROWTH = 400
 GLARING_T = 10  # a difference that a short second round will confirm
@@ -71,12 +72,16 @@ def walk_growth(shares: Shares, memory: float, confirming: bool) -> float:
     `memory` falls as the walk gets longer, as its error variance does.
     """
     ours, theirs = shares
-    if ours.max(initial=0) >= WALK_MARGIN:  # then no walk would do: be the lesser error
-        return float(LESSER * theirs.max() / ours.max())
-    factors = np.geomspace(0.02, MOST_GROWTH, 240)
-    used = (ours + theirs * (1 + confirming) / factors[:, None]).max(axis=1, initial=0)
+    if not ours.size:
+        return 0
+    theirs = theirs * (1 + confirming)
+    longest = max(theirs.max() / LEAST_SHARE, memory / LEAST_MEMORY, 1e-3)
+    factors = np.geomspace(longest / 1_000, longest, 200)
+    used = (ours + theirs / factors[:, None]).max(axis=1)
     enough = used <= WALK_MARGIN * np.maximum(1 - memory / factors, 0) ** 2
-    return float(factors[enough.argmax() if enough.any() else -1])
+    if enough.any():
+        return float(factors[enough.argmax()])
+    return float(LESSER * theirs.max() / max(ours.max(), WALK_MARGIN))  # the subject must draw more
 
 
 def _growth(

@@ -19,6 +19,7 @@ LEAST_SHARE = 1e-3  # of the known mass
 LEAST_DISTANCE = 2  # in normal scores, of a scout's average
 MARGIN = 1.4  # times the distance of the farthest walker's average
 LOOKS, MOST_LOOKS = 4, 32  # in each of which a scout must still be away
+LEAST_STAYING, FEW = 0.8, 0.02  # shares of the copies: that stay, and that stray by chance
 LEAST_SHIFT, LEAST_T = 0.12, 5  # in a judged quantity, where the region is of unjudged ones
 
 
@@ -61,23 +62,29 @@ def unvisited_region(
         away &= (masses > least) | (look < LOOKS)
         if not away.any():
             return None
-        path, room, masses = [each[away] for each in path], room[away], masses[away]
-        scouts = path[-1]
+        scouts, room = path[-1][away], room[away]
 
-    found, place = judged_columns(subject, by_walker(surface, path))[0], _Placing(values)
-    if (apart := place.is_away(found)).any():
-        heaviest = np.flatnonzero(apart)[masses[apart].argmax()]
-        column = np.abs(place(found)[heaviest, : len(labels)]).argmax()
-        there = found.reshape(-1, RECORDS, len(labels))[heaviest, :, column]
-        return Region(labels[column], float(np.median(there)), float(np.median(values[:, column])))
-    copies = scouts[np.arange(WALKERS) % len(scouts)]
-    path = kernel.path(surface, copies, 2 * RECORDS, settled.sweeps, rng)[RECORDS:]
-    found = judged_columns(subject, by_walker(surface, path))[0]
-    if (shifted := place.shifted(found)) is None:
+    # One scout of many may linger by chance. Its copies then come back.
+    parents = np.arange(max(WALKERS, len(scouts))) % len(scouts)
+    path = kernel.path(surface, scouts[parents], 2 * RECORDS, settled.sweeps, rng)[RECORDS:]
+    away = anywhere.is_away(_watched(subject, by_walker(surface, path)))
+    stay = np.bincount(parents, away) >= LEAST_STAYING * np.bincount(parents)
+    if not stay.any():
         return None
-    return Region(
-        labels[shifted], float(found[:, shifted].mean()), float(values[:, shifted].mean())
-    )
+    staying = by_walker(surface, [each[stay[parents]] for each in path])
+    return _difference(judged_columns(subject, staying)[0], values, labels)
+
+
+def _difference(there: np.ndarray, here: np.ndarray, labels: list[str]) -> Region | None:
+    """Between the judged columns of two sets of walkers."""
+    place = _Placing(here)
+    if len(apart := np.flatnonzero(place.is_away(there))) > FEW * len(there) / RECORDS:
+        column = int(np.abs(place(there)[apart[0], : len(labels)]).argmax())
+        own = there.reshape(-1, RECORDS, len(labels))[apart[0], :, column]
+        return Region(labels[column], float(np.median(own)), float(np.median(here[:, column])))
+    if (shifted := place.shifted(there)) is None:
+        return None
+    return Region(labels[shifted], float(there[:, shifted].mean()), float(here[:, shifted].mean()))
 
 
 def _watched(subject: Subject, draws: Arrays) -> np.ndarray:

@@ -17,6 +17,7 @@ from crosscheck.moves.kernel import Kernel
 from crosscheck.moves.marginal import Redraw
 from crosscheck.moves.scouts import from_prior
 from crosscheck.moves.surface import Surface
+from crosscheck.posterior.planning import walk_growth
 from crosscheck.stats.memory import Memory, Paths
 from crosscheck.stats.tally import Tally
 
@@ -151,6 +152,14 @@ def test_a_slow_direction_is_found_though_every_column_forgets():
     paths = Paths.of(chains([0.97] + [0] * 15) @ rotation.T)
     assert paths.shares.max() < 0.2
     assert Memory.of(paths).share > 0.6
+
+
+def test_a_walk_is_as_long_as_is_needed_and_never_chases_a_sliver():
+    def growth(ours):
+        return walk_growth((np.array([ours]), np.array([1.0])), 0, False)
+
+    assert growth(0.45) == pytest.approx(2, rel=0.05)
+    assert max(map(growth, np.linspace(0.1, 3, 300))) < 13
 
 
 def test_legs_of_a_walk_add_up_to_the_whole():
