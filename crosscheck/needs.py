@@ -48,6 +48,11 @@ def kernel(context: Context) -> str:
     return "" if context.subject.code.blocks else "it needs a kernel: see `check_kernel`"
 
 
+def blocks(context: Context) -> str:
+    """As `kernel`, but the check stays with the Problem's own model and data."""
+    return kernel(context)
+
+
 def reversible_blocks(context: Context) -> str:
     return "" if context.given.reversible else "no block is declared `reversible`"
 

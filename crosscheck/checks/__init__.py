@@ -6,6 +6,7 @@ from crosscheck.declaration import Check
 
 _MODULES = (
     "sanity",
+    "balance",
     "convergence",
     "agreement",
     "drift",

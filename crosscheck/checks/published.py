@@ -97,4 +97,4 @@ def _judge(table: Mapping[str, Printed], round: Round, against: str, alpha: floa
     )
 
 
-CHECK = ChainCheck("published", 0.05, (needs.published_table,), AgainstPublished)
+CHECK = ChainCheck("published", 0.03, (needs.published_table,), AgainstPublished)

@@ -1,0 +1,1 @@
+"""Detailed balance of a kernel's blocks, measured by scripting their random numbers."""

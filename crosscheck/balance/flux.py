@@ -1,0 +1,152 @@
+"""Whether a move that breaks detailed balance also fails to keep the posterior.
+
+A move keeps p if, at every state, as much flows in as flows out. Propose from a state y, and let
+a be the chance of accepting and e the error of balance. The net inflow, relative to p(y), is the
+mean of f = a (exp(-e) - 1). That mean is zero for any right move, even one that is not reversible
+or whose auxiliary noise we held fixed. A way in that we miss can only lower it.
+
+So bets on f being positive are an e-process (Ville 1939), given a floor for f. The floor of -1 is
+exact. Where every f is far smaller, a floor of twice their usual size stands in for it. The error
+itself then sets the scale, so a small fault takes no more calls than a large one.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crosscheck.balance.errors import TooCostly, Unauditable
+from crosscheck.balance.moves import Move, NoWayBack, Transition
+from crosscheck.balance.readings import JITTER, TOLERANCE
+from crosscheck.balance.space import Vector
+
+ATTEMPTS, CLIMB, MOST_BETS = 4, 10, 150
+SMALL = 0.05  # errors below which a net outflow counts too
+MOST_DIMENSIONS = 10  # of a move whose inflow is integrated exactly
+
+
+class SeveralWays(Unauditable):
+    def __init__(self, reason: str = "several sets of random numbers give the same move") -> None:
+        super().__init__(reason)
+
+
+@dataclass
+class Flux:
+    """`redraw` renews the variables that the sweep will draw again before it reads them."""
+
+    move: Move
+    redraw: Callable[[Vector], Vector]
+    plausible: Callable[[Vector], bool]
+    largest: float = 0.0  # of the errors seen
+    _known: dict[bytes, tuple[float, Transition | None]] = field(default_factory=dict)
+
+    def shows_fault(self, starts: list[Vector], alpha: float) -> bool:
+        """From some states at which balance is broken."""
+        move = self.move
+        move.thorough = not len(move.noise)
+        for attempt, y in zip(range(ATTEMPTS), itertools.cycle(starts), strict=False):
+            # Only a smooth move is sure to have no way in that is not a way out.
+            either = 0 < self.largest < SMALL and not len(move.choices)
+            sign = -1 if either and attempt % 2 else 1
+            if self._bet(*self._climb(y, sign), sign, math.log(ATTEMPTS / alpha)):
+                return True
+        return False
+
+    def _climb(self, y: Vector, sign: int) -> tuple[Vector, list[float]]:
+        """Follows the net flow to where it gathers. Also gives the last few inflows."""
+        inflows: list[float] = []
+        for _ in range(4 * CLIMB):
+            inflow, found = self._inflow(y, 1.3)
+            if found and found.there.log_accept > -5:
+                inflows.append(abs(inflow))
+                if sign * inflow < 0 and self.plausible(found.y):
+                    y = found.y
+            if len(inflows) == CLIMB:
+                break
+        return y, inflows[CLIMB // 2 :]
+
+    def _bet(self, y: Vector, sizes: list[float], sign: int, log_threshold: float) -> bool:
+        log_wealth, worst, bets = 0.0, 0.0, 0
+        for _ in range(3 * MOST_BETS):
+            floor = min(1.0, float(np.mean(sizes)) + 2 * worst if sizes else 1.0)
+            inflow, found = self._inflow(y, 1.0)
+            gain = sign * inflow
+            sizes, worst = [*sizes, abs(gain)], max(worst, -gain)
+            if not gain or not floor:
+                continue
+            stake = gain / (2 * floor)
+            if stake <= -1 or (sign < 0 and self.largest > SMALL):
+                return False
+            log_wealth, bets = log_wealth + math.log1p(min(stake, 2 if floor < 1 else 1e3)), bets + 1
+            if log_wealth > log_threshold:
+                return self._is_only_way(found)
+            if bets == MOST_BETS or log_wealth < 0.06 * bets - 1.5:
+                break
+        return False
+
+    def _is_only_way(self, found: Transition | None) -> bool:
+        self.move.thorough = True
+        if found and not self._pairs_off(found, self.move.bench.tape()):
+            raise SeveralWays
+        return True
+
+    def _pairs_off(self, found: Transition, tape: Vector) -> bool:
+        return self.move.run(self.move.pairs_off(found), found.x, tape)
+
+    def _inflow(self, y: Vector, scale: float) -> tuple[float, Transition | None]:
+        move, bench = self.move, self.move.bench
+        tape, y = bench.tape(scale), self.redraw(y)
+        if len(move.noise) or len(move.part.sites) < bench.size:
+            return self._measured(bench.space.shaken(y, JITTER, bench.rng), tape)
+        end = move.proposal(y, tape)
+        if (key := y.tobytes() + (b"" if end is None else end.tobytes())) not in self._known:
+            self._known[key] = self._measured(y, tape)
+        return self._known[key]
+
+    def _measured(self, y: Vector, tape: Vector) -> tuple[float, Transition | None]:
+        try:
+            found = self.move.transition(y, tape, precision=0.1)
+        except TooCostly:
+            raise
+        except Unauditable as obstacle:  # the least that it could be
+            self.largest = math.inf if isinstance(obstacle, NoWayBack) else self.largest
+            return -1.0, None
+        if found is None:
+            return 0.0, None
+        if abs(found.error) < TOLERANCE / 100:
+            return 0.0, found
+        if self.move.several_ways or not self._pairs_off(found, tape):
+            raise SeveralWays
+        self.largest = max(self.largest, abs(found.error))
+        return math.exp(found.there.log_accept) * math.expm1(min(-found.error, 50)), found
+
+
+def exact_inflow(move: Move, x: Vector) -> float | None:
+    """The log of the flow into x over the flow out, if the error is quadratic in the noise.
+
+    It is, for normal draws along lines that are not conjugate: those keep p but are not reversible.
+    """
+    size, bench = len(move.noise), move.bench
+    if move.part.gated or len(move.choices) or not 0 < size <= MOST_DIMENSIONS:
+        return None
+    rows, columns = np.triu_indices(size)
+    features, errors = [], []
+    for _ in range(1 + size + len(rows) + 5):
+        tape = bench.tape(1.3)
+        found = move.transition(x, tape)
+        if found is None or len(found.there.noise) < size or move.several_ways:
+            return None
+        z = found.there.tape[move.noise]
+        features.append(np.r_[1, z, z[rows] * z[columns]])
+        errors.append(found.error)
+    fit = np.linalg.lstsq(np.array(features), -np.array(errors))[0]
+    if np.abs(features @ fit + errors).max() > TOLERANCE / 10:
+        return None
+    curvature = np.zeros((size, size))
+    curvature[rows, columns] = fit[1 + size :]
+    precision, slope = np.eye(size) - curvature - curvature.T, fit[1 : 1 + size]
+    if np.linalg.eigvalsh(precision)[0] <= 0:
+        return None
+    return fit[0] + (slope @ np.linalg.solve(precision, slope) - np.linalg.slogdet(precision)[1]) / 2
