@@ -119,9 +119,14 @@ class Sampler:
         raw, shapes = self.layout.read(Fields(data, replicates))
         flat = _join(Fields(states, replicates), shapes, replicates)
         prepare = _preparer(self.layout.prepare, _type_of(self.priors))
+        if type(rng) is not np.random.Generator:  # compiled code would bypass a subclass's methods
+            block = _in_place(self.blocks[block_name], compiling=False)
+            for replicate, state in enumerate(flat):
+                block(state, prepare(raw, replicate, self.priors), self.priors, rng)
+            return _split(flat, shapes)
         example = prepare(raw, 0, self.priors)
-        (block,) = self._addresses([block_name], example)
-        _step_each(block, address_of(prepare), flat, raw, example, self.priors, rng)
+        (address,) = self._addresses([block_name], example)
+        _step_each(address, address_of(prepare), flat, raw, example, self.priors, rng)
         return _split(flat, shapes)
 
     def _addresses(self, names: Iterable[str], prepared: Any) -> list[int]:
@@ -145,15 +150,16 @@ def _compiled_block(block: Block, data: Any, priors: Any) -> tuple[int, Any]:
     return address_of(function), function
 
 
-def _in_place(block: Block) -> Block:
+def _in_place(block: Block, compiling: bool = True) -> Block:
     """`block` as a change to the flat state."""
+    block = getattr(block, "py_func", block)
     state: Any = get_annotations(block, format=Format.FORWARDREF).get(block.__code__.co_varnames[0])
     with contextlib.suppress(NameError):  # as for a name that only type checkers import
         state = eval(state, block.__globals__) if isinstance(state, str) else state
     if not hasattr(state, "from_flat"):
         return block
     from_flat, to_flat = state.from_flat, state.to_flat
-    step = numba.njit(inline="always")(bare_copy(block))
+    step = numba.njit(inline="always")(bare_copy(block)) if compiling else block
 
     def in_place(flat: np.ndarray, data: Any, priors: Any, rng: np.random.Generator) -> float:
         state, accepted = step(from_flat(flat, data), data, priors, rng)

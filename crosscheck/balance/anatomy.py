@@ -10,7 +10,7 @@ from crosscheck.balance.calculus import EXTREME
 from crosscheck.balance.errors import Unauditable
 from crosscheck.balance.program import Program
 from crosscheck.balance.roles import OPEN, Roles, Trial, at_level
-from crosscheck.balance.space import Indices, Vector
+from crosscheck.balance.space import Indices, Space, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ def _draws(program: Program, roles: Roles, order: Indices) -> list[Part] | None:
     def changed_by(sites: Indices) -> np.ndarray:
         smooth = roles.smooth[sites[0]]
         trials = (trial for trial in rests if trial.used[sites].any())
-        for trial in itertools.islice(trials, 2 if smooth else 4):
+        for trial in itertools.islice(trials, 2 if smooth else 4 if len(sites) > 1 else None):
             for values in [trial.tape[sites] + 0.5] if smooth else [-EXTREME, EXTREME]:
                 tape = trial.tape.copy()
                 tape[sites] = values
@@ -89,7 +89,10 @@ def _draws(program: Program, roles: Roles, order: Indices) -> list[Part] | None:
         idle[sites] = not changed_by(sites).any()
     claimed, groups = np.zeros(len(space.names), bool), list[tuple[list[int], list[int]]]()
     for site in order[~idle[order]][::-1]:
-        if (changed := changed_by(np.array([site]))).any():
+        changed = changed_by(np.array([site]))
+        if not changed.any() and groups and _is_next_in_loop(site, *groups[-1], roles, space):
+            changed[groups[-1][1][0] - 1] = True  # a choice that is all but certain in every trial
+        if changed.any():
             new = np.flatnonzero(changed & ~claimed)
             sites_so_far, coordinates = groups[-1] if groups else ([], [])
             lacking = (~space.discrete[coordinates]).sum() > len(sites_so_far)
@@ -106,6 +109,16 @@ def _draws(program: Program, roles: Roles, order: Indices) -> list[Part] | None:
     if any((space.differ(t.x, t.y) & ~claimed).any() for t in itertools.islice(rests, 6)):
         return None
     return [Part(np.array(own), np.sort(coordinates)) for own, coordinates in reversed(groups)]
+
+
+def _is_next_in_loop(
+    site: int, sites: list[int], coordinates: list[int], roles: Roles, space: Space
+) -> bool:
+    """Going backwards, from a choice that sets one element of a variable."""
+    if roles.smooth[site] or len(coordinates) != 1 or not coordinates[0]:
+        return False
+    same_variable = space.names[coordinates[0] - 1] == space.names[coordinates[0]]
+    return bool(same_variable and roles.origins[site] == roles.origins[sites[0]])
 
 
 def _gated_moves(

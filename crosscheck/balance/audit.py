@@ -8,7 +8,7 @@ import numpy as np
 
 from crosscheck.balance.block import noting
 from crosscheck.balance.conviction import Trial
-from crosscheck.balance.errors import TooCostly, Unauditable
+from crosscheck.balance.errors import TooCostly, Unauditable, Unsettled
 from crosscheck.balance.explanations import explain
 from crosscheck.balance.program import Meter
 from crosscheck.balance.scene import Scene
@@ -42,6 +42,7 @@ class Audit:
     alpha: float
     results: dict[str, BlockResult] = field(default_factory=dict)
     data_sets: int = 0
+    unsettled: bool = False  # whether it needs starts from the posterior
     meters: dict[str, Meter] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -64,8 +65,8 @@ class Audit:
         data = self.subject.target.data
         with np.errstate(all="ignore"):
             try:
-                start = self.subject.start(data, rng)
-                scene = Scene(self.subject, data, start, self.meters, rng, cold=True)
+                start, cold = self.subject.start(data, rng), self.subject.starts is None
+                scene = Scene(self.subject, data, start, self.meters, rng, cold)
                 sweep = Sweep(scene, list(self.meters))
                 sweep.examine(scene.points[::-5][:FIRST_STATES], ALLOWANCE)
                 if not (wrong := self._convicted(sweep)):
@@ -74,6 +75,7 @@ class Audit:
                     wrong = self._convicted(sweep)
             except Unauditable as obstacle:
                 self.results = {n: BlockResult("not auditable", str(obstacle)) for n in self.meters}
+                self.unsettled = isinstance(obstacle, Unsettled)
                 return
         self.results, self.data_sets = dict(_results(sweep, wrong)), 1
 
@@ -109,7 +111,7 @@ class Audit:
                     # A piece is tried once on each data set, of which there are at most four.
                     level = self.alpha / (4 * len(suspects))
                     Trial(sweep, name, piece, mismatch, name in self.standalone).convict(level)
-                    reason, plot = explain(piece, sweep.scene)
+                    reason, plot = explain(piece, piece.mismatch or mismatch, sweep.scene)
                     partners = sweep.partners[name]
                     wrong[name] = BlockResult("wrong", reason, abs(mismatch.error), 1, partners, plot)
             except TooCostly as obstacle:

@@ -20,7 +20,7 @@ from crosscheck.balance.readings import TOLERANCE
 from crosscheck.balance.space import Vector
 
 TRIES = 5  # for a proposal that is not refused outright
-PATIENCE = 25  # such tries in a row, before a choice is taken to lead nowhere
+PATIENCE = 30  # such tries in a row, before a choice is taken to lead nowhere
 FEW = 6  # moves, below which each has the block to itself
 STRIDES = (1, 2, 3, 7)  # between the moves that share a call
 MOST_GATES = 16  # that are compared within the block and alone
@@ -275,15 +275,10 @@ class BlockAudit:
                 return True
         elif found and self._keeps_exactly(piece, move, found):
             return True
-        move.thorough = True
-        try:
-            reading = move.reading(x, tape)
-            if reading.matches:
-                self._matched(piece, reading.error, found or move.transition(x, tape))
-            elif not self._carries_companion(piece, move, x, tape):
-                piece.mismatch = Mismatch(x, (tape,), reading.error)
-        finally:
-            move.thorough = False
+        if (reading := move.reading(x, tape)).matches:
+            self._matched(piece, reading.error, found or move.last)
+        elif not self._carries_companion(piece, move, x, tape):
+            piece.mismatch = Mismatch(x, (tape,), reading.error)
         return True
 
     def _keeps_exactly(self, piece: Piece, move: Move, found: Transition) -> bool:

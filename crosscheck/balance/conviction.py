@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crosscheck.balance.block import BlockAudit
+from crosscheck.balance.calculus import Slope
 from crosscheck.balance.composition import accepts_alike, composed
 from crosscheck.balance.draws import Draw
 from crosscheck.balance.errors import Unauditable
@@ -23,6 +24,7 @@ from crosscheck.balance.roles import LOOPS
 from crosscheck.balance.space import Indices, Vector
 from crosscheck.balance.sweep import Sweep
 
+NEARLY_SINGULAR = 3e4  # the condition number of the root of a covariance
 MOST_SINGLY = 64  # elements of a variable that are tried one by one
 
 
@@ -176,19 +178,24 @@ class Trial:
                 label = self.sweep.space.label(untouched)
                 raise self._refusal(f"the kernel may have integrated out {label}")
 
+    def _require_above_rounding(self, error: float, slope: Slope | None) -> None:
+        """Inverting a nearly singular covariance leaves an error that no jitter changes."""
+        condition = slope.condition if slope else 1.0
+        rounding = self.sweep.space.epsilon * condition**2
+        if condition > NEARLY_SINGULAR or abs(error) <= MARGIN * rounding:
+            raise self._refusal("rounding may explain that")
+
     def _convict_draw(self, draw: Draw) -> None:
         """A draw that ignores the old values keeps the posterior only if it is the conditional."""
         bench, (x, tapes) = draw.bench, (self.mismatch.x, self.mismatch.tapes)
-        x, draw.thorough = draw.state_after(x, tapes[0]), True
+        x = draw.state_after(x, tapes[0])
         first, second = (bench.isolating(x, tape, [draw.part]) for tape in tapes)
         if not (self.audit.forgets(draw, x) and bench.ignores_spare_sites(x, first)):
             raise self._refusal("it is not a fresh draw")
         if not (draw.is_one_to_one(x, first) and draw.is_one_to_one(x, second)):
             raise self._refusal("several sets of random numbers may give the same draw")
         reading, slope = draw.reading(x, (first, second)), draw.outcome(x, first).slope
-        rounding = bench.space.epsilon * (slope.condition if slope else 1) ** 2
-        if reading.matches or abs(reading.error) < MARGIN * rounding:
-            raise self._refusal("rounding may explain that")
+        self._require_above_rounding(0 if reading.matches else reading.error, slope)
         y = draw.state_after(x, second)
         self._require_none_collapsed(x, y)
         if len(ignored := self._doubtful(x, y, ignored_only=True)):
@@ -199,6 +206,7 @@ class Trial:
         sweep, (x, (tape,)) = self.sweep, (self.mismatch.x, self.mismatch.tapes)
         if (found := move.transition(x, tape)) is None:
             raise self._refusal("rounding may explain that")
+        self._require_above_rounding(found.error, found.there.slope)
         self._require_none_collapsed(x, found.y)
         draws = self._draws_of(self._doubtful(x, found.y, ignored_only=False))
 
@@ -210,7 +218,7 @@ class Trial:
 
         flux = Flux(move, redraw, lambda y: sweep.space.log_density(y) > sweep.scene.floor)
         starts = [found.y if found.error > 0 else x, *map(sweep.scene.stretched, self.audit.points[::-5])]
-        if not flux.shows_fault(starts, alpha):
+        if not flux.shows_fault(starts, abs(found.error), alpha):
             raise self._refusal("it may keep the posterior without being reversible")
 
     def _draws_of(self, dead: Indices) -> Sequence[Draw]:

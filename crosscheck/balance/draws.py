@@ -79,7 +79,9 @@ class Draw:
         """Like `tape`, but for this draw: at random, or with each site in each of its tails."""
         tapes, sites = (tape.copy(), tape.copy()), self.part.sites
         values = 1.3 * self.bench.rng.standard_normal((2, len(sites)))
-        tapes[0][sites], tapes[1][sites] = np.outer([tail, -tail], np.sign(values[0])) if tail else values
+        if tail:  # unequal, or a wrong width would cancel
+            values = np.outer([tail, 0.4 - tail], np.sign(values[0]))
+        tapes[0][sites], tapes[1][sites] = values
         return tapes
 
     def reading(self, x: Vector, tapes: tuple[Vector, Vector], quickly: bool = False) -> Reading:
@@ -212,8 +214,15 @@ class Draw:
     def is_one_to_one(self, x: Vector, tape: Vector) -> bool:
         """Whether some coordinate is monotone in each noise, so that no other tape adds density."""
         bench, scan = self.bench, np.linspace(-TAIL, TAIL, 15)
-        self.state_after(x, tape)
+        y = self.state_after(x, tape)
         sites, coordinates = bench.noise_in(self.part)
+        usual, self.thorough = self._cells(x, tape, y), True
+        try:
+            cells = zip(usual, self._cells(x, tape, y), strict=True)
+        finally:
+            self.thorough = False
+        if any(len(b.intervals) > 1 or abs(a.log_mass - b.log_mass) > 1e-6 for a, b in cells):
+            return False
         _, one_of_each = np.unique(bench.roles.origins[sites], return_index=True)
         chosen = {*one_of_each, *bench.rng.permutation(len(sites))[:4]}
         for site in sites[list(chosen)]:

@@ -5,5 +5,9 @@ class Unauditable(Exception):
     """A block or one of its moves can be called neither balanced nor wrong. The message says why."""
 
 
+class Unsettled(Unauditable):
+    """The kernel's chain is still on its way to the posterior."""
+
+
 class TooCostly(Unauditable):
     """The block has been called as often as its audit may."""

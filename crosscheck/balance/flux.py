@@ -22,7 +22,7 @@ from crosscheck.balance.moves import Move, NoWayBack, Transition
 from crosscheck.balance.readings import JITTER, TOLERANCE
 from crosscheck.balance.space import Vector
 
-ATTEMPTS, CLIMB, MOST_BETS = 4, 10, 150
+ATTEMPTS, CLIMB, MOST_BETS = 5, 10, 150
 SMALL = 0.05  # errors below which a net outflow counts too
 MOST_DIMENSIONS = 10  # of a move whose inflow is integrated exactly
 
@@ -42,17 +42,39 @@ class Flux:
     largest: float = 0.0  # of the errors seen
     _known: dict[bytes, tuple[float, Transition | None]] = field(default_factory=dict)
 
-    def shows_fault(self, starts: list[Vector], alpha: float) -> bool:
-        """From some states at which balance is broken."""
-        move = self.move
-        move.thorough = not len(move.noise)
-        for attempt, y in zip(range(ATTEMPTS), itertools.cycle(starts), strict=False):
-            # Only a smooth move is sure to have no way in that is not a way out.
-            either = 0 < self.largest < SMALL and not len(move.choices)
-            sign = -1 if either and attempt % 2 else 1
-            if self._bet(*self._climb(y, sign), sign, math.log(ATTEMPTS / alpha)):
+    def shows_fault(self, starts: list[Vector], error: float, alpha: float) -> bool:
+        """From some states at which balance is broken, by about `error`."""
+        move, log_threshold = self.move, math.log(ATTEMPTS / alpha)
+        move.thorough, move.reach = not len(move.noise), min(error / 2, 0.1)
+        if self._bet(*self._at_summit(starts[0]), log_threshold):
+            return True
+        for attempt, y in zip(range(ATTEMPTS - 1), itertools.cycle(starts), strict=False):
+            sign = -1 if self._either_sign and attempt % 2 else 1
+            if self._bet(*self._climb(y, sign), sign, log_threshold):
                 return True
         return False
+
+    @property
+    def _either_sign(self) -> bool:
+        """Only a smooth move that all but balances has no way in that is not a way out."""
+        return self.largest < SMALL and not len(self.move.choices)
+
+    def _at_summit(self, y: Vector) -> tuple[Vector, list[float], int]:
+        """Where every proposal leads downhill, a wrong width makes all the flow go one way."""
+        move, height = self.move, self.move.log_target(y)
+        for tries in range(15 * min(len(move.noise) + 1, 20)):
+            there = y.copy()
+            if (end := move.proposal(y, move.bench.tape(0.5 ** (tries % 3)))) is not None:
+                there[move.part.coordinates] = end
+                if (new := move.log_target(there)) > height:
+                    y, height = there, new
+        inflows: list[float] = []
+        for _ in range(4 * CLIMB):
+            inflows += filter(None, [self._inflow(y, 1.0)[0]])
+            if len(inflows) == CLIMB // 2 or abs(sum(inflows)) < 0.9 * np.abs(inflows).sum():
+                break
+        sign = int(np.sign(sum(inflows))) if len(inflows) == CLIMB // 2 else 0
+        return y, np.abs(inflows).tolist(), sign
 
     def _climb(self, y: Vector, sign: int) -> tuple[Vector, list[float]]:
         """Follows the net flow to where it gathers. Also gives the last few inflows."""
@@ -69,7 +91,9 @@ class Flux:
 
     def _bet(self, y: Vector, sizes: list[float], sign: int, log_threshold: float) -> bool:
         log_wealth, worst, bets = 0.0, 0.0, 0
-        for _ in range(3 * MOST_BETS):
+        for _ in range(3 * MOST_BETS * abs(sign)):
+            if sign < 0 and not self._either_sign:
+                break
             floor = min(1.0, float(np.mean(sizes)) + 2 * worst if sizes else 1.0)
             inflow, found = self._inflow(y, 1.0)
             gain = sign * inflow
@@ -77,7 +101,7 @@ class Flux:
             if not gain or not floor:
                 continue
             stake = gain / (2 * floor)
-            if stake <= -1 or (sign < 0 and self.largest > SMALL):
+            if stake <= -1:
                 return False
             log_wealth, bets = log_wealth + math.log1p(min(stake, 2 if floor < 1 else 1e3)), bets + 1
             if log_wealth > log_threshold:
@@ -107,7 +131,7 @@ class Flux:
 
     def _measured(self, y: Vector, tape: Vector) -> tuple[float, Transition | None]:
         try:
-            found = self.move.transition(y, tape, precision=0.1)
+            found = self.move.transition(y, tape, precision=0.25)
         except TooCostly:
             raise
         except Unauditable as obstacle:  # the least that it could be

@@ -7,7 +7,7 @@ from typing import ClassVar
 from crosscheck.balance.calculus import Probe
 from crosscheck.balance.roles import OPEN
 
-GROWTH = 16
+GROWTH = 8
 CEILING = 50.0  # the highest log ratio that is read
 
 
@@ -32,11 +32,14 @@ class Level:
 
 
 def find_level(
-    opens: Callable[[float], Probe[bool]], expected: float, ceiling: float = 0.0
+    opens: Callable[[float], Probe[bool]],
+    expected: float,
+    ceiling: float = 0.0,
+    reach: float = Level.FINEST,
 ) -> Probe[Level]:
     """Brackets it from the `expected` level outwards, so a right gate costs two calls."""
-    expected, reach = max(min(expected, ceiling), OPEN + 1), Level.FINEST
-    if (yield from opens(low := expected - reach)):
+    expected = max(min(expected, ceiling), OPEN + 1)
+    if (yield from opens(low := expected - (reach if expected < ceiling else Level.FINEST))):
         while (high := expected + reach) < ceiling and (yield from opens(high)):
             low, reach = high, reach * GROWTH
         top = ceiling - Level.FINEST

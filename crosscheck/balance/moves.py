@@ -17,7 +17,6 @@ import numpy as np
 from crosscheck.balance.anatomy import Part
 from crosscheck.balance.bench import ENTANGLED, Bench
 from crosscheck.balance.calculus import (
-    EXTREME,
     Edges,
     Function,
     Probe,
@@ -26,7 +25,7 @@ from crosscheck.balance.calculus import (
     jacobian,
     solve,
 )
-from crosscheck.balance.cells import Cell, Outcome, cell_of, value_for
+from crosscheck.balance.cells import Cell, Outcome, cell_of, grid, value_for
 from crosscheck.balance.draws import THOROUGH, LogDensity
 from crosscheck.balance.errors import Unauditable
 from crosscheck.balance.gates import Level, find_level
@@ -82,6 +81,11 @@ class Transition:
         return self.there.log_accept - self.back.log_accept - self.required
 
 
+def _is_same_way(way: Way, weighed: Way) -> bool:
+    alike = all(way.tape[choice] in cell for choice, cell in weighed.cells.items())
+    return alike and np.allclose(way.tape[weighed.noise], weighed.tape[weighed.noise], atol=1e-2)
+
+
 class Move:
     """Its coroutines ask for the outcome of a (start, tape) of the part's own."""
 
@@ -93,7 +97,9 @@ class Move:
         self.noise, self.choices = places[smooth], places[~smooth]
         self.step = STEPS[0]
         self.several_ways = False  # whether two tapes were ever seen to give one outcome
-        self.thorough = False
+        self.thorough = False  # whether to look hard for those
+        self.last: Transition | None = None
+        self.reach = Level.FINEST  # how far from its expected level a gate is first tried
         self._units = bench.space.spread[part.coordinates]
         self._continuous = ~bench.space.discrete[part.coordinates]
         self._edges = {int(choice): Edges() for choice in self.choices}
@@ -128,13 +134,17 @@ class Move:
         bench = self.bench
 
         def measure(step: float, jitter: float) -> float:
+            self.thorough = not jitter or self.several_ways
             start = bench.space.shaken(x, jitter, bench.rng)
             shaken = tape + jitter * bench.roles.smooth * bench.rng.standard_normal(bench.size)
             if (found := self.run(self.probe(start, shaken, step, 1e-3), start, shaken)) is None:
                 raise Unauditable("rounding errors hide its balance")
             return found.error
 
-        reading = read(measure, self.step)
+        try:
+            reading = read(measure, self.step)
+        finally:
+            self.thorough = False
         self.step = reading.step
         return reading
 
@@ -172,7 +182,7 @@ class Move:
         for guess in self._guesses(there):
             if (back := (yield from self._way_back(there, guess, moved, step))) is None:
                 continue
-            if best and np.allclose(back.tape, best.back.tape, atol=1e-3):
+            if best and _is_same_way(back, best.back):
                 continue
             back = yield from self._weighed(back)
             stretch = yield from self._stretch(there, back, moved, step)
@@ -185,6 +195,7 @@ class Move:
         if best is None:
             raise NoWayBack
         self.several_ways |= count > 1
+        self.last = best
         return best
 
     def pairs_off(self, found: Transition) -> Probe[bool]:
@@ -195,9 +206,7 @@ class Move:
         moved, seen = self._differ(there.start, there.end) & self._continuous, False
         for guess in self._guesses(back):
             if again := (yield from self._way_back(back, guess, moved, self.step, False)):
-                alike = all(again.tape[choice] in cell for choice, cell in there.cells.items())
-                noise = there.noise
-                if not (alike and np.allclose(again.tape[noise], there.tape[noise], atol=1e-2)):
+                if not _is_same_way(again, there):
                     return False
                 seen = True
                 if not self.thorough:
@@ -287,9 +296,9 @@ class Move:
         variants = [tape]
         if len(self.choices):
             variants += [np.where(np.isin(range(len(tape)), self.choices), -tape, tape)]
-            for choice, z in ((c, z) for c in self.choices for z in (-EXTREME, EXTREME)):
-                if z not in there.cells[choice]:
-                    variants.append(np.where(np.arange(len(tape)) == choice, z, tape))
+            values = grid(8 * (self.thorough and len(noise) > 0))
+            places = np.arange(len(tape))
+            variants += [np.where(places == c, z, tape) for c in self.choices for z in values]
         starts = [-tape[noise], tape[noise]][: 1 + bool(len(noise))]
         if len(noise):
             starts += [np.full(len(noise), z) for z in (0.3, -2.0, 2.0, -4.0, 4.0)]
@@ -380,7 +389,7 @@ class Move:
         if self.part.gated:
             for index, sign in enumerate((1, -1)):
                 opens = lambda level, way=ways[index]: self.opens(way, level)  # noqa: E731
-                levels[index] = yield from find_level(opens, sign * found.required)
+                levels[index] = yield from find_level(opens, sign * found.required, reach=self.reach)
             while (width := levels[0].width + levels[1].width) > max(
                 4 * Level.FINEST,
                 precision * abs(levels[0].middle - levels[1].middle - found.required),

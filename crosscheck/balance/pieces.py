@@ -58,8 +58,8 @@ class Piece:
                 self.untried[site] = [(a, b) for a, b in gaps if b - a > 1e-6]
 
     def aim(self, tape: Vector, rng: np.random.Generator) -> None:
-        """Sets the tape's choices to values that are untried."""
+        """Often sets the tape's choices to values that are untried. Those may lead nowhere."""
         for site, gaps in self.untried.items():
-            if gaps:
+            if gaps and rng.random() < 0.7:
                 low, high = gaps[rng.integers(len(gaps))]
                 tape[site] = special.ndtri(rng.uniform(special.ndtr(low), special.ndtr(high)))

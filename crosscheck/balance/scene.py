@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosscheck.balance.errors import Unauditable
+from crosscheck.balance.errors import Unauditable, Unsettled
 from crosscheck.balance.program import Meter
 from crosscheck.balance.space import Space, Vector
 from crosscheck.balance.uncompiled import PlainGenerator, uncompiled
@@ -22,7 +22,7 @@ from crosscheck.subject.kernel import row, run_blocks, state_at, with_determinis
 from crosscheck.subject.states import State, copy_state, differing, same
 from crosscheck.subject.subject import Subject
 
-WATCHED, LONGEST_WARMUP = 16, 2_048  # sweeps
+WATCHED, LONGEST_WARMUP = 16, 256  # sweeps
 BELOW_CHAIN = 10  # by how much a plausible state's log density may lie below the chain's
 FAILURES = (Exception, SystemExit)
 
@@ -59,6 +59,8 @@ class Scene:
             self.space = Space(subject.target, data, state)
             self._settle(state, cold)
             self._calls = self._watch(state, WATCHED)
+        except Unsettled:
+            raise
         except FAILURES as error:
             raise Unauditable(f"its chain raised {type(error).__name__}") from error
         self._sort_entries()
@@ -135,6 +137,7 @@ class Scene:
             if not cold or (len(heights) > 1 and np.median(heights[-1]) <= max(heights[-2]) + 1):
                 return
             sweeps *= 2 if len(heights) > 1 else 1
+        raise Unsettled("its chain does not reach the posterior from our start")
 
     def _ends(self, calls: Sequence[Watched], every: bool = False) -> list[Vector]:
         last = list(self.steps)[-1]

@@ -80,7 +80,12 @@ class Sweep:
             point = x.copy()
             point[relevant] = np.frombuffer(key)
             tape = bench.reach(point, np.zeros(bench.size), draw.part, point[draw.part.coordinates])
-            return -math.inf if tape is None else draw.outcome(point, tape).log_density
+            if tape is None:
+                return -math.inf
+            outcome = draw.outcome(point, tape)
+            if not (bench.close(point, outcome.y) and bench.ignores_spare_sites(point, tape)):
+                raise Unauditable(f"the density of block {block}'s draws could not be worked out")
+            return outcome.log_density
 
         bench.program.meter.limit *= 1 + len(self._readers[block])
         self.latents[block] = draw

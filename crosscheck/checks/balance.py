@@ -4,6 +4,7 @@ The block is run under a scripted generator, which gives the density of each of 
 is simulated or fitted, and nothing has to mix. See docs/balance.md.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from crosscheck import needs
@@ -14,6 +15,7 @@ from crosscheck.names import counted, some
 from crosscheck.results import CheckResult, Finding, Verdict
 from crosscheck.simulation.excuses import doubtful_simulation
 from crosscheck.simulation.prior import simulate
+from crosscheck.simulation.starts import warm_starts
 from crosscheck.subject.kernel import row
 
 DATA_SETS = 2  # simulated ones
@@ -23,6 +25,9 @@ _VERDICTS: dict[str, Verdict] = {"balanced": "pass", "wrong": "fail", "not audit
 def _run(context: Context) -> CheckResult:
     audit = Audit(context.subject, context.given.standalone, context.alpha)
     audit = context.one(CHECK.name, partial(_on_observed_data, audit))
+    if audit.unsettled:
+        audit.subject = replace(audit.subject, starts=warm_starts(context))
+        audit = context.one(CHECK.name, partial(_on_observed_data, audit))
     observed_failed = audit.failed
     if not audit.failed and audit.affordable and not needs.prior_draws(context):
         audit = context.one(CHECK.name, partial(_on_simulated_data, audit))
