@@ -150,6 +150,7 @@ def _compiled_block(block: Block, data: Any, priors: Any) -> tuple[int, Any]:
     return address_of(function), function
 
 
+@functools.cache
 def _in_place(block: Block, compiling: bool = True) -> Block:
     """`block` as a change to the flat state."""
     block = getattr(block, "py_func", block)

@@ -55,7 +55,11 @@ class BlockAudit:
         bench, coordinates = self.bench, draw.part.coordinates
         for index, tape in enumerate(draw.two_tapes(bench.roles.at_rest(bench.tape()), 2.0)):
             other = x.copy()
-            other[coordinates] = draw.state_after(x, tape)[coordinates]
+            for values in (draw.state_after(x, tape), *self.points):
+                unchanged = coordinates[~bench.space.differ(x, other)[coordinates]]
+                other[unchanged] = values[unchanged]
+                if index and bench.space.differ(x, other).any():
+                    break  # such a mixture of states may lie outside the support
             if any(draw.depends_on(x, other, bench.tape()) for _ in range(2 - index)):
                 return False
         return True
@@ -88,13 +92,16 @@ class BlockAudit:
             return Draw(bench, joined(parts), self.log_target)
 
         def matches(candidate: Draw) -> bool:
-            with contextlib.suppress(OutOfRange):
+            with contextlib.suppress(Unauditable):
                 tapes = candidate.two_tapes(bench.roles.at_rest(bench.tape()), 2.5)
-                return candidate.reading(x, tapes, quickly=True).matches
+                if candidate.reading(x, tapes, quickly=True).matches:
+                    if bench.choices_in(candidate.part):
+                        candidate.require_whole_support(x, tapes)
+                    return True
             return False
 
         def forgets(candidate: Draw) -> bool:
-            with contextlib.suppress(OutOfRange):
+            with contextlib.suppress(Unauditable):
                 return self.forgets(candidate, x)
             return False
 

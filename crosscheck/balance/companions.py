@@ -12,7 +12,8 @@ import numpy as np
 from crosscheck.balance.calculus import Probe
 from crosscheck.balance.errors import Unauditable
 from crosscheck.balance.gates import CEILING, exact_level
-from crosscheck.balance.moves import Move, Transition, Way
+from crosscheck.balance.moves import Move, NoWayBack, Transition, Way
+from crosscheck.balance.script import FARTHEST
 
 SPAN, WIDTH = 3.0, 1e-10
 
@@ -30,6 +31,8 @@ class CarryingMove(Move):
         back, back_rise = yield from self._line(found.back, -found.required)
         if min(abs(rise), abs(back_rise)) > 1e4 * WIDTH:
             carried = -(there + rise * value + back) / back_rise
+            if abs(carried) > FARTHEST:
+                raise NoWayBack
             term = (value**2 - carried**2) / 2 + math.log(abs(rise / back_rise))
             found = dataclasses.replace(
                 found, back=_with(found.back, carried), log_hastings=found.log_hastings + term

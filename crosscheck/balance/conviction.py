@@ -209,15 +209,10 @@ class Trial:
         self._require_above_rounding(found.error, found.there.slope)
         self._require_none_collapsed(x, found.y)
         draws = self._draws_of(self._doubtful(x, found.y, ignored_only=False))
-
-        def redraw(y: Vector) -> Vector:
-            for draw in draws:
-                after = draw.bench.alone(y, draw.bench.tape(), [draw.part])
-                y = y if after is None else after
-            return y
-
-        flux = Flux(move, redraw, lambda y: sweep.space.log_density(y) > sweep.scene.floor)
-        starts = [found.y if found.error > 0 else x, *map(sweep.scene.stretched, self.audit.points[::-5])]
+        flux = Flux(move, draws, lambda y: sweep.space.log_density(y) > sweep.scene.floor)
+        along = [point @ ((found.y - x) / sweep.space.spread**2) for point in sweep.scene.points]
+        ends = (sweep.scene.points[index] for index in (np.argmin(along), np.argmax(along)))
+        starts = [*map(sweep.scene.stretched, ends), found.y if found.error > 0 else x]
         if not flux.shows_fault(starts, abs(found.error), alpha):
             raise self._refusal("it may keep the posterior without being reversible")
 

@@ -7,22 +7,26 @@ or whose auxiliary noise we held fixed. A way in that we miss can only lower it.
 
 So bets on f being positive are an e-process (Ville 1939), given a floor for f. The floor of -1 is
 exact. Where every f is far smaller, a floor of twice their usual size stands in for it. The error
-itself then sets the scale, so a small fault takes no more calls than a large one.
+itself then sets the scale, so a small fault takes no more calls than a large one. Where f depends on
+one normal alone, its mean is found by quadrature first.
 """
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from crosscheck.balance.draws import Draw
 from crosscheck.balance.errors import TooCostly, Unauditable
 from crosscheck.balance.moves import Move, NoWayBack, Transition
 from crosscheck.balance.readings import JITTER, TOLERANCE
 from crosscheck.balance.space import Vector
 
 ATTEMPTS, CLIMB, MOST_BETS = 5, 10, 150
+NODES, SPACING = 16, 0.55  # of a grid on one normal
+NET = 0.08  # the least share of all the flow that must be net
 SMALL = 0.05  # errors below which a net outflow counts too
 MOST_DIMENSIONS = 10  # of a move whose inflow is integrated exactly
 
@@ -34,19 +38,23 @@ class SeveralWays(Unauditable):
 
 @dataclass
 class Flux:
-    """`redraw` renews the variables that the sweep will draw again before it reads them."""
+    """`draws` renew the variables that the sweep will draw again before it reads them."""
 
     move: Move
-    redraw: Callable[[Vector], Vector]
+    draws: Sequence[Draw]
     plausible: Callable[[Vector], bool]
     largest: float = 0.0  # of the errors seen
+    _witness: Transition | None = None
     _known: dict[bytes, tuple[float, Transition | None]] = field(default_factory=dict)
 
     def shows_fault(self, starts: list[Vector], error: float, alpha: float) -> bool:
         """From some states at which balance is broken, by about `error`."""
         move, log_threshold = self.move, math.log(ATTEMPTS / alpha)
         move.thorough, move.reach = not len(move.noise), min(error / 2, 0.1)
-        if self._bet(*self._at_summit(starts[0]), log_threshold):
+        summit = self._summit(starts[0])
+        if self._is_one_dimensional and any(map(self._integral_shows, [*starts, summit])):
+            return True
+        if self._bet(summit, *self._pilot(summit), log_threshold):
             return True
         for attempt, y in zip(range(ATTEMPTS - 1), itertools.cycle(starts), strict=False):
             sign = -1 if self._either_sign and attempt % 2 else 1
@@ -59,7 +67,32 @@ class Flux:
         """Only a smooth move that all but balances has no way in that is not a way out."""
         return self.largest < SMALL and not len(self.move.choices)
 
-    def _at_summit(self, y: Vector) -> tuple[Vector, list[float], int]:
+    @property
+    def _is_one_dimensional(self) -> bool:
+        """Whether one normal is all that the move's flow depends on."""
+        move = self.move
+        alone = len(move.part.sites) == 1 + move.part.gated and not move.bench.spare.any()
+        return alone and len(move.noise) == 1 and not self.draws
+
+    def _integral_shows(self, y: Vector) -> bool:
+        """By the trapezoid rule. Three grids that interleave must agree on a net flow."""
+        move, sums, sizes = self.move, list[float](), list[float]()
+        for offset in (0.13, 0.46, 0.79):
+            terms = []
+            for z in SPACING * (np.arange(-NODES // 2, NODES // 2) + offset):
+                tape = move.bench.tape()
+                tape[move.part.sites[0]] = z
+                start = move.bench.space.shaken(y, JITTER, move.bench.rng)
+                inflow, found = self._measured(start, tape, NET / 3)
+                self._witness = found or self._witness
+                terms.append(inflow * math.exp(-(z**2) / 2))
+            sums, sizes = [*sums, sum(terms)], [*sizes, np.abs(terms).sum()]
+            net = abs(np.mean(sums)) if self._either_sign else np.mean(sums)
+            if net <= NET * np.mean(sizes) or np.ptp(sums) > net / 2:
+                return False
+        return self._is_only_way(self._witness)
+
+    def _summit(self, y: Vector) -> Vector:
         """Where every proposal leads downhill, a wrong width makes all the flow go one way."""
         move, height = self.move, self.move.log_target(y)
         for tries in range(15 * min(len(move.noise) + 1, 20)):
@@ -68,13 +101,17 @@ class Flux:
                 there[move.part.coordinates] = end
                 if (new := move.log_target(there)) > height:
                     y, height = there, new
+        return y
+
+    def _pilot(self, y: Vector) -> tuple[list[float], int]:
+        """The sizes of a few inflows, and their sign if they have but one."""
         inflows: list[float] = []
         for _ in range(4 * CLIMB):
             inflows += filter(None, [self._inflow(y, 1.0)[0]])
             if len(inflows) == CLIMB // 2 or abs(sum(inflows)) < 0.9 * np.abs(inflows).sum():
                 break
         sign = int(np.sign(sum(inflows))) if len(inflows) == CLIMB // 2 else 0
-        return y, np.abs(inflows).tolist(), sign
+        return np.abs(inflows).tolist(), sign
 
     def _climb(self, y: Vector, sign: int) -> tuple[Vector, list[float]]:
         """Follows the net flow to where it gathers. Also gives the last few inflows."""
@@ -121,7 +158,10 @@ class Flux:
 
     def _inflow(self, y: Vector, scale: float) -> tuple[float, Transition | None]:
         move, bench = self.move, self.move.bench
-        tape, y = bench.tape(scale), self.redraw(y)
+        tape = bench.tape(scale)
+        for draw in self.draws:
+            after = draw.bench.alone(y, draw.bench.tape(), [draw.part])
+            y = y if after is None else after
         if len(move.noise) or len(move.part.sites) < bench.size:
             return self._measured(bench.space.shaken(y, JITTER, bench.rng), tape)
         end = move.proposal(y, tape)
@@ -129,9 +169,9 @@ class Flux:
             self._known[key] = self._measured(y, tape)
         return self._known[key]
 
-    def _measured(self, y: Vector, tape: Vector) -> tuple[float, Transition | None]:
+    def _measured(self, y: Vector, tape: Vector, precision: float = 0.25) -> tuple[float, Transition | None]:
         try:
-            found = self.move.transition(y, tape, precision=0.25)
+            found = self.move.transition(y, tape, precision)
         except TooCostly:
             raise
         except Unauditable as obstacle:  # the least that it could be

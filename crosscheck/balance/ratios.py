@@ -17,11 +17,16 @@ from crosscheck.balance.errors import TooCostly, Unauditable
 from crosscheck.balance.gates import CEILING, exact_level
 from crosscheck.balance.moves import Move, Transition
 from crosscheck.balance.pieces import Mismatch
+from crosscheck.balance.readings import TOLERANCE
 from crosscheck.balance.scene import Scene
 from crosscheck.balance.space import Space, Vector
 
-TRANSITIONS = 6
-UNEXPLAINED = 0.02  # the share of the error that a named slip may leave
+TRANSITIONS = 8
+UNEXPLAINED = 0.03  # the share of the error that a named slip may leave
+TAKES_ALL = (
+    "it takes every proposal, so its accept step is missing, always passes, or does not restore "
+    "the state"
+)
 NOT_RECIPROCAL = (
     "its ratios there and back are not reciprocal, so it does not judge the state that it "
     "returns, as when effects are recentred after the accept step"
@@ -30,11 +35,11 @@ NOT_RECIPROCAL = (
 
 @dataclass(frozen=True)
 class Slip:
-    """`text` takes the factor, if the slip has one."""
+    """If `scaled`, the error is some multiple of `error`, and `text` takes the factor."""
 
     text: str
     error: Vector
-    offset: float | None = None  # from the fitted factor to the one that is shown
+    scaled: bool = False
 
 
 def explain_move(move: Move, mismatch: Mismatch, scene: Scene) -> tuple[str, dict[str, Any] | None]:
@@ -46,7 +51,7 @@ def explain_move(move: Move, mismatch: Mismatch, scene: Scene) -> tuple[str, dic
     required = np.array([each.required for each, _ in found])
     used = required + [each.error for each, _ in found]
     size, faults = np.abs(used - required).max(), []
-    if (ratios := _whole_ratios(move, found, size)) is not None:
+    if (ratios := _whole_ratios(move, found)) is not None:
         # What is the same in both directions is a fault apart from any in the odd part.
         faults.append(NOT_RECIPROCAL)
         used = (ratios[0] - ratios[1]) / 2
@@ -64,7 +69,7 @@ def _transitions(move: Move, mismatch: Mismatch, scene: Scene) -> Iterator[tuple
     count, tape = 0, mismatch.tapes[0]
     for x in [mismatch.x, *scene.points[::-1], *scene.points]:
         try:
-            if found := move.transition(x, tape, UNEXPLAINED / 4):
+            if found := move.transition(x, tape, UNEXPLAINED / 6):
                 count += 1
                 yield found, tape
         except TooCostly:
@@ -73,30 +78,27 @@ def _transitions(move: Move, mismatch: Mismatch, scene: Scene) -> Iterator[tuple
             pass
         if count == TRANSITIONS:
             return
-        tape = move.bench.tape(1.3)
+        tape = move.bench.tape(1 + count % 2)
 
 
-def _whole_ratios(
-    move: Move, found: list[tuple[Transition, Vector]], size: float
-) -> np.ndarray | None:
+def _whole_ratios(move: Move, found: list[tuple[Transition, Vector]]) -> np.ndarray | None:
     """The log ratios there and back, if they can be read and are not each other's negative."""
-    if not move.part.gated:
+    if not move.part.gated or move.bench.space.is_coarse:
         return None
-    ratios = []
+    ratios: list[float] = []
     with contextlib.suppress(Unauditable):
         for each, tape in found:
-            expected = each.required + each.error
-            for way, guess in ((each.there, expected), (each.back, -expected)):
-                level = way.log_accept
-                if level > -1e-6:
-                    probe = exact_level(partial(move.opens, way), guess, size / 2e3, CEILING)
-                    level = move.run(probe, each.x, tape).middle
-                ratios.append(level)
-            if abs(ratios[0] + ratios[1]) < UNEXPLAINED * abs(each.error) and each is found[0][0]:
+            for way in (each.there, each.back):
+                guess = -ratios[-1] if len(ratios) % 2 else each.required + each.error
+                probe = exact_level(partial(move.opens, way), guess, TOLERANCE / 100, CEILING)
+                ratios.append(move.run(probe, each.x, tape).middle)
+            if len(ratios) == 4 and np.abs(np.add(ratios[::2], ratios[1::2])).max() < TOLERANCE:
                 return None
         table = np.reshape(ratios, (-1, 2)).T
-        capped = (np.abs(table) < 1e-6).any() or table.max() <= 0
-        return None if capped or np.abs(table.sum(axis=0)).max() < UNEXPLAINED * size else table
+        # A ratio that the code caps at 1, or a rule such as Barker's, cannot be read.
+        readable = (np.abs(table) > TOLERANCE).all() and table.max() > 0
+        sums = np.abs(table.sum(axis=0))
+        return table if readable and np.median(sums) > 10 * TOLERANCE else None
     return None
 
 
@@ -104,10 +106,9 @@ def _fitting(slips: Iterator[Slip], error: Vector) -> str:
     for slip in slips:
         if not (np.isfinite(slip.error).all() and slip.error.any()):
             continue
-        factor = 1.0 if slip.offset is None else slip.error @ error / (slip.error @ slip.error)
+        factor = slip.error @ error / (slip.error @ slip.error) if slip.scaled else 1.0
         if np.linalg.norm(error - factor * slip.error) < UNEXPLAINED * np.linalg.norm(error):
-            offset = slip.offset or 0.0
-            return slip.text.replace("{factor}", figures(offset + factor, offset)[0])
+            return slip.text.format(factor=figures(1 + factor, 1)[0]) if slip.scaled else slip.text
     return ""
 
 
@@ -125,7 +126,7 @@ def _slips(found: list[Transition], space: Space, gated: bool) -> Iterator[Slip]
         if (before[name] != after[name]).any() and (before[name] > 0).all()
     }
     if not gated:
-        yield Slip("it takes every proposal, as if a refusal did not restore the state", -required)
+        yield Slip(TAKES_ALL, -required)
     for name, log in logs.items():
         logit = log + np.log((1 - after[name]) / (1 - before[name])).reshape(log.shape)
         yield Slip(f"it lacks the Jacobian of log {name}", -log.sum(axis=1))
@@ -134,9 +135,11 @@ def _slips(found: list[Transition], space: Space, gated: bool) -> Iterator[Slip]
     yield Slip("the ratio of the proposal's densities is upside down", -2 * hastings)
     yield Slip("the ratio of the proposal's densities counts twice", hastings)
     for name, log in logs.items():
-        yield Slip(f"its density has an extra factor of {name} ** {{factor}}", log.sum(axis=1), 0)
-    yield Slip("the log ratio is {factor} times what it should be", required, 1)
-    yield Slip("the log density in it is {factor} times the model's", target, 1)
+        for power in (-2, -1.5, -0.5, 0.5, 1, 1.5, 2):
+            yield Slip(f"its density has an extra factor of {name} ** {power}", power * log.sum(1))
+    yield Slip("the log ratio is {factor} times what it should be", required, scaled=True)
+    yield Slip("its Hastings term or Jacobian is {factor} times what it should be", hastings, scaled=True)
+    yield Slip("the log density in it is {factor} times the model's", target, scaled=True)
     if space.target.factorises and not space.latents:
         observed = space.observed(len(found))
         old, new = (
@@ -144,8 +147,8 @@ def _slips(found: list[Transition], space: Space, gated: bool) -> Iterator[Slip]
             for p in (before, after)
         )
         likelihood = np.zeros(len(found)) + new - old
-        yield Slip("the log likelihood in it is {factor} times the model's", likelihood, 1)
-        yield Slip("the log prior in it is {factor} times the model's", target - likelihood, 1)
+        yield Slip("the log likelihood in it is {factor} times the model's", likelihood, scaled=True)
+        yield Slip("the log prior in it is {factor} times the model's", target - likelihood, scaled=True)
 
 
 def _log_volume(space: Space, found: Transition) -> float:
