@@ -47,10 +47,13 @@ class CheckResult:
       limits on the count in the central 2, 4, ... bins; ``contraction`` {quantity: 1 - posterior
       variance / prior variance}; ``recovery`` {quantity: [truths, posterior means]}. The bands
       allow for unmixed fits, and a quantity fails exactly when it leaves one.
+    - ``balance``: ``blocks`` {block: {``verdict``, ``error``, ``states``, ``calls``}}; ``blamed``;
+      ``plots`` {block: {``kind``: "density", "mass" or "ratio", ``label``, ``block``: [...],
+      ``model``: [...], and for a draw its ``values``}}.
     - ``invariance``: ``paths``, a list of {``label``, ``replicates``: [...], ``log_evidence``:
       [...], ``log_threshold``, ``decides``: whether crossing fails the subject}; ``blamed``, the
       names of the blocks at fault; ``sweeps_to_fail``, those spent when it first failed.
-    - ``invariance``, ``two_sample``, ``rank``: ``starts``, "prior" or "posterior".
+    - ``balance``, ``invariance``, ``two_sample``, ``rank``: ``starts``, "prior" or "posterior".
     """
 
     name: str

@@ -17,8 +17,8 @@ from crosscheck.draws import Arrays
 from crosscheck.subject.subject import Subject
 
 FIRST_STATES, MORE_STATES, GAP, STATES_ELSEWHERE = 3, 24, 8, 3
-ALLOWANCE, LIMIT = 3_000, 30_000  # calls of a block: for further states, and in all
-TO_CONVICT = 15_000
+ALLOWANCE, LIMIT = 3_000, 20_000  # calls of a block: for further states, and in all
+TO_CONVICT = 10_000
 
 
 @dataclass
@@ -104,7 +104,8 @@ class Audit:
             if name in wrong or name in sweep.obstacles or not (mismatch := piece.mismatch):
                 continue
             meter = self.meters[name]
-            meter.limit = max(meter.limit, meter.calls + TO_CONVICT * (name not in tried))
+            if name not in tried:
+                meter.limit = meter.calls + TO_CONVICT
             tried.add(name)
             try:
                 with noting(piece):
@@ -116,6 +117,8 @@ class Audit:
                     wrong[name] = BlockResult("wrong", reason, abs(mismatch.error), 1, partners, plot)
             except TooCostly as obstacle:
                 piece.obstacle = f"it does not balance, but {obstacle}"
+        for name in tried:  # others may yet need its draws
+            self.meters[name].limit = self.meters[name].calls + LIMIT / 2
         return wrong
 
 

@@ -12,7 +12,7 @@ from crosscheck.balance.cells import value_for
 from crosscheck.balance.errors import Unauditable
 from crosscheck.balance.program import Program
 from crosscheck.balance.readings import STEPS
-from crosscheck.balance.roles import LOOPS, find_roles
+from crosscheck.balance.roles import find_roles
 from crosscheck.balance.space import Indices, Vector
 
 ENTANGLED = "its steps cannot be run one at a time"
@@ -47,7 +47,7 @@ class Bench:
         """The state before the atom of rank `until`, if the later gates are shut."""
         y = self.program(x, tape)
         if self.program.size > self.size:
-            raise Unauditable(LOOPS)
+            raise Unauditable("it has a rare branch with random numbers of its own")
         return y if y is None or until is None else np.where(self._drawn_at >= until, x, y)
 
     def chunks(self, atoms: Sequence[Part]) -> list[Part]:

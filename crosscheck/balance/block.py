@@ -17,12 +17,14 @@ from crosscheck.balance.flux import exact_inflow
 from crosscheck.balance.moves import Move, SpareNoise, Transition
 from crosscheck.balance.pieces import Mismatch, Piece
 from crosscheck.balance.readings import TOLERANCE
+from crosscheck.balance.scans import Scan
 from crosscheck.balance.space import Vector
 
 TRIES = 5  # for a proposal that is not refused outright
 PATIENCE = 30  # such tries in a row, before a choice is taken to lead nowhere
 FEW = 6  # moves, below which each has the block to itself
 STRIDES = (1, 2, 3, 7)  # between the moves that share a call
+LONG, LONGEST = 30, 300  # scans: that are tried as a whole, and that are tried draw by draw
 MOST_GATES = 16  # that are compared within the block and alone
 
 
@@ -49,6 +51,12 @@ class BlockAudit:
     @property
     def steps(self) -> list[Draw | Move]:
         return [piece.step for piece in self.pieces]
+
+    @property
+    def measured(self) -> int:
+        """How often the model's density has been compared for one element or one whole draw."""
+        singly = (len(p.step.part.ranks) if isinstance(p.step, Scan) else 1 for p in self.pieces)
+        return self._visits * sum(singly)
 
     def forgets(self, draw: Draw, x: Vector) -> bool:
         """Whether a draw ignores the values that it replaces."""
@@ -105,16 +113,24 @@ class BlockAudit:
                 return self.forgets(candidate, x)
             return False
 
-        if matches(first := draw(*atoms)) or forgets(first):
+        first = draw(*atoms)
+        if forgets(first) or (len(atoms) <= LONG and matches(first)):
             return [first]
         steps: list[Draw | Move] = []
         waiting = bench.chunks(atoms)
         while waiting:
             alone = draw(part := waiting.pop())
-            options = [draw(part, step.part) for step in steps[:1] if isinstance(step, Draw)]
-            chosen = next(filter(matches, [alone, *options]), None)
+            options = [draw(part, step.part) for step in steps[:1] if type(step) is Draw]
+            chosen = next(filter(matches, [alone, *options] * (len(part.ranks) <= LONG)), None)
             if chosen := chosen or next(filter(forgets, [*options, alone]), None):
                 steps[: chosen is not alone] = [chosen]
+            elif len(part.ranks) > LONG and matches(scan := Scan(bench, part, self.log_target)):
+                steps.insert(0, scan)
+            elif len(part.ranks) > LONGEST:
+                raise Unauditable(
+                    f"it makes {len(part.ranks):,} draws that depend on each other, and not all "
+                    "are the model's normal or binary conditionals"
+                )
             elif len(part.ranks) > 1:
                 waiting += bench.within(part)
             else:
@@ -152,11 +168,15 @@ class BlockAudit:
         untried = [repr(piece.untried) for piece in self.pieces]
         return self.covered.sum(), sum(bool(piece.states) for piece in self.pieces), untried
 
+    def paths(self) -> Iterator[tuple[Vector, float]]:
+        """States from which to run the whole block, each with the share of its gates to open."""
+        shares = (1.0, 0.6, 0.6) if len(self.pieces) <= LONGEST else (0.5,)
+        return zip(self.points[::-1], shares, strict=False)
+
     def _require_composition(self) -> None:
         bench = self.bench
         tolerance = max(TOLERANCE, 10 * max(piece.worst for piece in self.pieces))
-        shares = (1.0, 0.6, 0.6) if len(self.pieces) <= MOST_GATES else (0.6,)
-        for share, x in zip(shares, self.points[::-1], strict=False):
+        for x, share in self.paths():
             if (path := composed(bench, self.steps, x, share)) is None:
                 raise Unauditable("its steps balance alone, but it is not just one after another")
             moves = list(path.met)

@@ -20,7 +20,7 @@ from crosscheck.balance.flux import Flux
 from crosscheck.balance.moves import Move
 from crosscheck.balance.pieces import Mismatch, Piece
 from crosscheck.balance.readings import MARGIN, TOLERANCE
-from crosscheck.balance.roles import LOOPS
+from crosscheck.balance.program import LOOPS
 from crosscheck.balance.space import Indices, Vector
 from crosscheck.balance.sweep import Sweep
 
@@ -63,9 +63,7 @@ class Trial:
 
     def _require_own_step(self) -> None:
         audit, step = self.audit, self.piece.step
-        for share, x in zip((1.0, 0.6, 0.6), audit.points[::-1], strict=False):
-            if len(audit.pieces) == 1:
-                return
+        for x, share in audit.paths() if len(audit.pieces) > 1 else ():
             path = composed(audit.bench, audit.steps, x, share, apart=step)
             if path is None or (
                 isinstance(step, Move)

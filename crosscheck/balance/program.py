@@ -7,6 +7,7 @@ looped. So a draw that is skipped does not shift the later ones.
 
 import inspect
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -20,7 +21,7 @@ from crosscheck.problem import Step
 from crosscheck.subject.kernel import run_blocks
 
 MOST_SITES = 30_000
-MOST_LAPS = 20_000
+LOOPS = "it draws a random number of times, as slice and rejection samplers do"
 
 
 @dataclass
@@ -51,7 +52,7 @@ class Program:
     def __init__(self, step: Step, space: Space, meter: Meter, rng: np.random.Generator) -> None:
         self.space, self.meter, self._steps = space, meter, {"": step}
         self.calls: list[Call] = []  # in the order in which the block makes them
-        self.size = 0
+        self.size, self.most_laps = 0, MOST_SITES
         self.shuffles: set[int] = set()  # origins
         self._script = Script(self._take, self._order)
         self._untouched = self._script.bit_generator.state
@@ -91,6 +92,10 @@ class Program:
             mask[call.sites[:count]] = True
         return mask
 
+    def longest_loop(self) -> int:
+        """The most calls that the last run made from one origin."""
+        return max(Counter(call.origin for call, _ in self._made).values(), default=0)
+
     def padded(self, tape: Vector) -> Vector:
         """A copy with a value for every site."""
         return np.concatenate([tape, self._spare[len(tape) : self.size]])
@@ -119,8 +124,8 @@ class Program:
         origin = self._origins.setdefault(tuple(stack), len(self._origins))
         if origin in self._in_lap:
             self._lap, self._in_lap = self._lap + 1, set()
-            if self._lap > MOST_LAPS:
-                raise RuntimeError("an endless loop")
+            if self._lap > self.most_laps:
+                raise Unauditable(LOOPS)
         self._in_lap.add(origin)
         call, count = self._known.get((origin, self._lap)), math.prod(shape)
         if call is None or len(call.sites) < count:

@@ -13,7 +13,7 @@ from scipy import special
 
 from crosscheck.balance.calculus import EXTREME
 from crosscheck.balance.errors import Unauditable
-from crosscheck.balance.program import Program
+from crosscheck.balance.program import LOOPS, Program
 from crosscheck.balance.script import BEYOND
 from crosscheck.balance.space import Vector
 
@@ -21,7 +21,6 @@ TRIALS, ROUNDS = 16, 3
 MOST_ORIGINS = 150
 NUDGE = 1e-3
 OPEN, SHUT = -600.0, 600.0  # levels of a gate: the logs of its uniform
-LOOPS = "it draws until some condition holds, as slice and rejection samplers do"
 
 
 def at_level(level: float) -> float:
@@ -62,8 +61,7 @@ class Roles:
 
 def find_roles(program: Program, points: Sequence[Vector], rng: np.random.Generator) -> Roles:
     """Starts again whenever its probes reach a new branch of the code."""
-    for index in range(TRIALS):
-        program(points[index % len(points)], rng.standard_normal(program.size))
+    _require_fixed_loops(program, points, rng)
     for _ in range(ROUNDS):
         size, origins = program.size, program.origins()
         if len(set(origins)) > MOST_ORIGINS:
@@ -77,6 +75,22 @@ def find_roles(program: Program, points: Sequence[Vector], rng: np.random.Genera
         if program.size == size:
             return roles
     raise Unauditable(LOOPS)
+
+
+def _require_fixed_loops(
+    program: Program, points: Sequence[Vector], rng: np.random.Generator
+) -> None:
+    """Before any extreme number is tried, at which a slice sampler might step out for ever."""
+    longest = 0
+    for x in points[:4]:
+        lengths = set()
+        for _ in range(10):
+            if program(x, rng.standard_normal(program.size)) is not None:
+                lengths.add(program.longest_loop())
+        if len(lengths - {0}) > 1:
+            raise Unauditable(LOOPS)
+        longest = max([longest, *lengths])
+    program.most_laps = 100 + 10 * longest * len({call.origin for call in program.calls})
 
 
 def _trials(
@@ -140,16 +154,18 @@ def _find_gates(program: Program, roles: Roles, origins: list[np.ndarray]) -> No
 
 
 def _stiller_side(program: Program, roles: Roles, sites: np.ndarray) -> int:
-    """The extreme at which fewer coordinates change."""
-    margins: list[int] = []
+    """The extreme at which fewer coordinates change, or else at which they change less."""
+    space, margins, gaps = program.space, list[int](), 0.0
     for trial in roles.using(sites, 10):
         low, high = (program(trial.x, np.where(sites, z, trial.tape)) for z in (-EXTREME, EXTREME))
         if low is not None and high is not None:
-            changed = [int(program.space.differ(trial.x, y).sum()) for y in (low, high)]
+            changed = [int(space.differ(trial.x, y).sum()) for y in (low, high)]
+            distances = [np.abs((y - trial.x) / space.spread).sum() for y in (low, high)]
+            gaps += np.sign(distances[0] - distances[1]) * space.differ(low, high).any()
             margins += [changed[0] - changed[1]] * (changed[0] != changed[1])
         if len(margins) == 3:
             break
-    return int(np.sign(sum(margins)))
+    return int(np.sign(sum(margins) or gaps))
 
 
 def _is_gate(
@@ -158,12 +174,15 @@ def _is_gate(
     """Whether what moves when it is open stays put when it is shut, at both ends of the move."""
     space, votes = program.space, list[bool]()
     for others in (earlier, 0 * earlier):
-        for trial in roles.using(side != 0, 8):
+        for trial in roles.using(side != 0, 12):
             tape = np.where(others, others * EXTREME, roles.gates_at(trial.tape, SHUT))
             opened = np.where(side, side * at_level(OPEN), tape)
             shut = np.where(side, side * at_level(SHUT), tape)
             still = np.where(roles.smooth & zeroed, 0.0, shut)
-            y, rest = program(trial.x, opened), program(trial.x, shut)
+            y, within = program(trial.x, opened), program(trial.x, np.where(side, side * EXTREME, tape))
+            if y is not None and within is not None and not space.differ(y, within).any():
+                continue  # and a number out of its range could be the length of a loop
+            rest = program(trial.x, shut)
             if y is None or rest is None:
                 votes.append(False)
             elif (moved := space.differ(rest, y) & ~space.differ(trial.x, rest)).any():

@@ -118,7 +118,7 @@ class Sweep:
             with self.guarded(name):
                 for x in points if name not in self.obstacles else ():
                     started = all(piece.states for piece in audit.pieces if piece.open)
-                    if started and self.scene.meters[name].calls > allowance:
+                    if started and max(self.scene.meters[name].calls, audit.measured / 2) > allowance:
                         break
                     audit.examine(x)
                     for piece in (piece for piece in audit.pieces if piece.mismatch):

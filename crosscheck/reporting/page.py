@@ -27,7 +27,7 @@ def report_page(run: RunResult, plots: bool = True) -> str:
 
 
 def _galleries(canvas: Canvas, subject: SubjectResult) -> Iterator[tuple[str, Gallery]]:
-    from crosscheck.reporting import plot_posterior, plot_simulation
+    from crosscheck.reporting import plot_balance, plot_posterior, plot_simulation
     from crosscheck.reporting.canvas import Gallery
 
     plots: dict[str, Callable[[], Gallery]] = {
@@ -38,6 +38,8 @@ def _galleries(canvas: Canvas, subject: SubjectResult) -> Iterator[tuple[str, Ga
             plots[check.name] = partial(plot_simulation.calibration, canvas, check)
         elif check.name == "invariance":
             plots[check.name] = partial(plot_simulation.invariance, canvas, check)
+        elif check.name == "balance":
+            plots[check.name] = partial(plot_balance.balance, canvas, check)
     plots["draws"] = partial(plot_posterior.draws, canvas, subject)
     plots["predictive"] = partial(plot_posterior.predictive, canvas, subject)
     for name, plot in plots.items():

@@ -15,6 +15,7 @@ COMPARISONS = {
     "drift": "reference",
     "published": "published",
 }
+MOST_BLOCKS = 12
 UNTESTED = "No check tested the distribution to a stated resolution."
 MISSING = "-"
 MOST_NAMED = 30  # variables on a verdict's line
@@ -252,6 +253,8 @@ def summary(run: RunResult) -> str:
             lines.append(f"  most discrepant is the {comparison(subject, *largest)}")
         if subject.verdict == "inconclusive" and (names := passed(subject)):
             lines.append(f"  passed so far: {', '.join(names)}")
+        if subject.verdict != "fail" and "balance" in passed(subject):
+            lines += [f"  {block.reason}" for block in by_name(subject)["balance"].findings[:MOST_BLOCKS]]
         lines += [f"  skipped {name}: {reason}" for name, reason, _ in skips([subject])]
         if subject.verdict != "pass" and repeat(run, subject):
             lines.append(f"  repeat: {repeat(run, subject)}")

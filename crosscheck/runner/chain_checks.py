@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from crosscheck import needs
+from crosscheck.checks import convergence, drift
 from crosscheck.context import Context
 from crosscheck.declaration import ChainCheck
 from crosscheck.draws import Draws
@@ -16,6 +17,7 @@ from crosscheck.posterior.sides import describe_sides, posterior_predictive
 from crosscheck.posterior.sources import GivenSource, SamplerSource, Source
 from crosscheck.posterior.walkers import MovedDraws
 from crosscheck.results import CheckResult, SubjectResult
+from crosscheck.runner.balanced import is_balanced, pass_by_balance
 
 
 def run_chain_checks(
@@ -24,8 +26,15 @@ def run_chain_checks(
     fitted: Callable[[], Source],
     given_label: str,
     shown: SubjectResult,
+    audit: CheckResult | None,
 ) -> Iterator[CheckResult]:
-    """A result for each check. `shown` then gets the chains' summaries, for the plots."""
+    """A result for each check. `shown` then gets the chains' summaries, for the plots.
+
+    `audit` is the result of `balance`, which the chains may make a pass.
+    """
+    balanced = convergence.CHECK in checks and is_balanced(audit, context)
+    if only_looking := balanced and not any(check.resolves for check in checks):
+        checks = [*checks, drift.CHECK]
     contexts, judges = {}, {}
     for check in checks:
         try:
@@ -58,6 +67,8 @@ def run_chain_checks(
                 yield CheckResult(check.name, "skipped", str(obstacle))
         with contextlib.suppress(WrongPilot):
             results = rounds.run(schedule, judges)
+    if audit and balanced:
+        pass_by_balance(audit, results, judges, context.settings.resolution, only_looking)
     yield from results
 
     resolving = {check.name for check in checks if check.resolves}

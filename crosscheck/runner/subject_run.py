@@ -10,7 +10,7 @@ from typing import Never
 
 from crosscheck import needs
 from crosscheck.cache import cache_folder
-from crosscheck.checks import CHECKS, sanity
+from crosscheck.checks import CHECKS, balance, sanity
 from crosscheck.context import Context
 from crosscheck.declaration import ChainCheck, Check, StandaloneCheck
 from crosscheck.diagnosis import without_causes
@@ -115,8 +115,9 @@ class SubjectRun:
             if check.name not in self._results:
                 self._add(CheckResult(check.name, "skipped", "the draws are not fit to be judged"))
         resolving = [check for check in of_chains if check.resolves]
-        ran = (self._results.get(check.name) for check in (*resolving, GATE))
-        self._coverage.annotate(list(filter(None, ran)))
+        ran = [result for result in self._results.values() if result.name == balance.CHECK.name and result.resolution]
+        ran += filter(None, (self._results.get(check.name) for check in (*resolving, GATE)))
+        self._coverage.annotate(ran)
 
     def _announce_failure(self) -> None:
         """No later check can change that verdict, and they may take most of the time."""
@@ -168,9 +169,9 @@ class SubjectRun:
     def _judge_chains(self, checks: list[ChainCheck]) -> None:
         subject = self._coverage.within_reference(self.context.subject)
         context = replace(self.context, subject=subject)
-        label = self.plan.reference_label
+        label, audit = self.plan.reference_label, self._results.get(balance.CHECK.name)
         try:
-            for result in run_chain_checks(checks, context, self._fitted, label, self.result):
+            for result in run_chain_checks(checks, context, self._fitted, label, self.result, audit):
                 self._add(result)
         except Unrecoverable:  # longer chains went deeper than the first call's
             self.work.abandon()

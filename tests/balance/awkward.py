@@ -79,6 +79,19 @@ def slice_step(x, rng):
     return new
 
 
+def stepping_out(x, rng):
+    """Neal (2003), whose interval would grow for ever under an extreme height."""
+    height, low = log_student(x) + math.log(rng.random()), x - rng.random()
+    high = low + 1
+    while log_student(low) > height:
+        low -= 1
+    while log_student(high) > height:
+        high += 1
+    while log_student(new := rng.uniform(low, high)) < height:
+        low, high = (new, high) if new < x else (low, new)
+    return new
+
+
 def by_rejection(x, rng):
     """Gamma(3, 2) under a wider Gamma(2.9, 1.9), which it seldom refuses."""
     while True:
@@ -234,7 +247,7 @@ AWKWARD = {
     "random step size": lambda: on_student(
         lambda x, r: x + math.exp(r.normal(-0.5)) * r.standard_normal(3), 3
     ),
-    "jittered hmc": lambda: hmc(2, steps=lambda r: r.integers(2, 5), length=lambda r: r.uniform(0.1, 0.4)),
+    "jittered hmc": lambda: hmc(2, steps=lambda r: int(r.uniform(2, 5)), length=lambda r: r.uniform(0.1, 0.4)),
     "long hmc": lambda: hmc(1, steps=lambda rng: 12, length=lambda rng: 0.7),
     "hit and run": lambda: on_student(hit_and_run, 3),
     "step on a sphere": lambda: on_student(on_a_sphere, 3),
@@ -255,6 +268,7 @@ AWKWARD = {
     "delayed acceptance": lambda: case(targets.student(), delayed_acceptance),
     "surrogate steps": lambda: case(targets.student(), surrogate),
     "slice": lambda: drawn(targets.student(), slice_step),
+    "stepping out": lambda: drawn(targets.student(), stepping_out),
     "rejection": lambda: drawn(targets.gamma(), by_rejection),
     "rotation": lambda: drawn(targets.normal(2), rotation(0.6)),
     "slight rotation": lambda: drawn(targets.student(2), warped_rotation),

@@ -328,3 +328,14 @@ SLIGHTLY_WRONG = {
     "elementwise log ratio": lambda: elementwise(8, OFF),
     "jacobian": lambda: log_walk(OFF),
 }
+
+LARGE = {
+    "independent draws": lambda size: drawn(targets.student(size), lambda x, r: r.standard_t(5, size)),
+    "elementwise walk": elementwise,
+    "joint walk": walk,
+    "mala": mala,
+    "hmc": lambda size: hmc(size, length=lambda rng: 0.1),
+    "gibbs scan": lambda size: scan(size, gibbs),
+    "metropolis scan": lambda size: scan(size, single_site),
+    "spin scan": spin_scan,
+}
