@@ -113,7 +113,7 @@ def _narrowed(draw: Draw, mismatch: Mismatch) -> Draw:
         return tape
 
     def error(some: Sequence[Any]) -> float:
-        return abs(draw.reading(x, (first, mixed(some)), quickly=True).error)
+        return abs(draw.error(x, (first, mixed(some))))
 
     while len(atoms) > 1:
         atoms = max(atoms[: len(atoms) // 2], atoms[len(atoms) // 2 :], key=error)
@@ -128,7 +128,7 @@ def _error_along(draw: Draw, mismatch: Mismatch, site: int) -> float:
         return 0.0
     first, other = mismatch.tapes[0], mismatch.tapes[0].copy()
     other[site] = -2.5 * np.sign(first[site])
-    return abs(draw.reading(mismatch.x, (first, other), quickly=True).error)
+    return abs(draw.error(mismatch.x, (first, other)))
 
 
 def _natural(draw: Draw, points: np.ndarray, coordinate: int) -> tuple[Vector, Vector]:
@@ -163,7 +163,10 @@ def _fitted(family: Family, values: Vector, log_density: Vector) -> dict[str, fl
     if np.abs(statistics @ coefficients - heights).max() > TOLERANCE / 5:
         return None
     parameters = family.parameters(*coefficients)
-    return {name: value + centre * (name == "mean") for name, value in parameters.items()}
+    if "mean" in parameters:
+        mean = parameters["mean"] + centre
+        parameters["mean"] = mean if abs(mean) > 1e-7 * parameters["sd"] else 0.0
+    return parameters
 
 
 def _in_parameters(label: str, values: Vector, own: Vector, model: Vector) -> str:

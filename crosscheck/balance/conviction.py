@@ -17,7 +17,7 @@ from crosscheck.balance.composition import accepts_alike, composed
 from crosscheck.balance.draws import Draw
 from crosscheck.balance.errors import Unauditable
 from crosscheck.balance.flux import Flux
-from crosscheck.balance.moves import Move
+from crosscheck.balance.moves import Move, SpareNoise
 from crosscheck.balance.pieces import Mismatch, Piece
 from crosscheck.balance.readings import MARGIN, TOLERANCE
 from crosscheck.balance.program import LOOPS
@@ -212,6 +212,8 @@ class Trial:
         ends = (sweep.scene.points[index] for index in (np.argmin(along), np.argmax(along)))
         starts = [*map(sweep.scene.stretched, ends), found.y if found.error > 0 else x]
         if not flux.shows_fault(starts, abs(found.error), alpha):
+            if len(move.noise) < move.bench.roles.smooth[move.part.sites].sum():
+                raise SpareNoise
             raise self._refusal("it may keep the posterior without being reversible")
 
     def _draws_of(self, dead: Indices) -> Sequence[Draw]:

@@ -84,30 +84,29 @@ class Draw:
         tapes[0][sites], tapes[1][sites] = values
         return tapes
 
+    def error(
+        self, x: Vector, tapes: tuple[Vector, Vector], step: float = 0, jitter: float = 0
+    ) -> float:
+        """In the log of the ratio of the two outcomes' densities."""
+        bench = self.bench
+        start = bench.space.shaken(x, jitter, bench.rng)
+        shake = jitter * bench.roles.smooth * bench.rng.standard_normal(bench.size)
+        pair = [tape + shake for tape in tapes]
+        sloped = bool(jitter) or not self._is_affine(start, *pair)
+        first, second = (self.outcome(start, tape, step, sloped) for tape in pair)
+        wanted = self.log_target(second.y) - self.log_target(first.y)
+        if not math.isfinite(wanted):
+            raise OutOfRange("it draws values to which the model gives no density")
+        return second.log_density - first.log_density - wanted
+
     def reading(self, x: Vector, tapes: tuple[Vector, Vector], quickly: bool = False) -> Reading:
-        """The error in the log of the ratio of the two outcomes' densities.
-
-        `quickly` takes a gross one at its word.
-        """
-        bench, smooth = self.bench, self.bench.roles.smooth
-
-        def measure(step: float, jitter: float) -> float:
-            start = bench.space.shaken(x, jitter, bench.rng)
-            shake = jitter * smooth * bench.rng.standard_normal(bench.size)
-            pair = [tape + shake for tape in tapes]
-            sloped = bool(jitter) or not self._is_affine(start, *pair)
-            first, second = (self.outcome(start, tape, step, sloped) for tape in pair)
-            wanted = self.log_target(second.y) - self.log_target(first.y)
-            if not math.isfinite(wanted):
-                raise OutOfRange("it draws values to which the model gives no density")
-            return second.log_density - first.log_density - wanted
-
+        """`quickly` takes a gross error at its word."""
         if quickly:
             with contextlib.suppress(Unauditable):
-                error = abs(measure(STEPS[2 if bench.space.is_coarse else 0], 0.0))
+                error = abs(self.error(x, tapes, STEPS[2 if self.bench.space.is_coarse else 0]))
                 if not TOLERANCE < error < GROSS:
                     return Reading(error, error <= TOLERANCE, self.step)
-        reading = read(measure, self.step)
+        reading = read(partial(self.error, x, tapes), self.step)
         self.step = reading.step
         return reading
 

@@ -6,7 +6,7 @@ mean of f = a (exp(-e) - 1). That mean is zero for any right move, even one that
 or whose auxiliary noise we held fixed. A way in that we miss can only lower it.
 
 So bets on f being positive are an e-process (Ville 1939), given a floor for f. The floor of -1 is
-exact. Where every f is far smaller, a floor of twice their usual size stands in for it. The error
+exact. Where every error is small, or nothing is held fixed, twice the usual size of f stands in for it. The error
 itself then sets the scale, so a small fault takes no more calls than a large one. Where f depends on
 one normal alone, its mean is found by quadrature first.
 """
@@ -24,7 +24,7 @@ from crosscheck.balance.moves import Move, NoWayBack, Transition
 from crosscheck.balance.readings import JITTER, TOLERANCE
 from crosscheck.balance.space import Vector
 
-ATTEMPTS, CLIMB, MOST_BETS = 5, 10, 150
+ATTEMPTS, CLIMB, MOST_BETS = 5, 10, 250
 NODES, SPACING = 16, 0.55  # of a grid on one normal
 NET = 0.08  # the least share of all the flow that must be net
 SMALL = 0.05  # errors below which a net outflow counts too
@@ -44,6 +44,7 @@ class Flux:
     draws: Sequence[Draw]
     plausible: Callable[[Vector], bool]
     largest: float = 0.0  # of the errors seen
+    _mirrored: bool = False  # whether a bet is on a proposal and its mirror image together
     _witness: Transition | None = None
     _known: dict[bytes, tuple[float, Transition | None]] = field(default_factory=dict)
 
@@ -58,6 +59,7 @@ class Flux:
             return True
         for attempt, y in zip(range(ATTEMPTS - 1), itertools.cycle(starts), strict=False):
             sign = -1 if self._either_sign and attempt % 2 else 1
+            self._mirrored = len(move.noise) > 0
             if self._bet(*self._climb(y, sign), sign, log_threshold):
                 return True
         return False
@@ -68,11 +70,17 @@ class Flux:
         return self.largest < SMALL and not len(self.move.choices)
 
     @property
-    def _is_one_dimensional(self) -> bool:
-        """Whether one normal is all that the move's flow depends on."""
+    def _is_plain(self) -> bool:
+        """Whether the flow depends on nothing that is held fixed or drawn again."""
         move = self.move
-        alone = len(move.part.sites) == 1 + move.part.gated and not move.bench.spare.any()
-        return alone and len(move.noise) == 1 and not self.draws
+        solved = len(move.noise) + len(move.choices) + move.part.gated
+        spare = len(move.bench.atoms) and move.bench.spare.any()
+        idle = move.last is not None and len(move.last.there.noise) < len(move.noise)
+        return solved == len(move.part.sites) and not (spare or idle or self.draws)
+
+    @property
+    def _is_one_dimensional(self) -> bool:
+        return self._is_plain and len(self.move.noise) == 1 and not len(self.move.choices)
 
     def _integral_shows(self, y: Vector) -> bool:
         """By the trapezoid rule. Three grids that interleave must agree on a net flow."""
@@ -114,25 +122,28 @@ class Flux:
         return np.abs(inflows).tolist(), sign
 
     def _climb(self, y: Vector, sign: int) -> tuple[Vector, list[float]]:
-        """Follows the net flow to where it gathers. Also gives the last few inflows."""
-        inflows: list[float] = []
+        """Follows the net flow to where it gathers. Also gives the sizes of a few inflows there."""
+        steps = 0
         for _ in range(4 * CLIMB):
             inflow, found = self._inflow(y, 1.3)
             if found and found.there.log_accept > -5:
-                inflows.append(abs(inflow))
+                steps += 1
                 if sign * inflow < 0 and self.plausible(found.y):
                     y = found.y
-            if len(inflows) == CLIMB:
+            if steps == CLIMB:
                 break
-        return y, inflows[CLIMB // 2 :]
+        return y, [abs(self._inflow(y, 1.0, self._mirrored)[0]) for _ in range(CLIMB // 2)]
 
     def _bet(self, y: Vector, sizes: list[float], sign: int, log_threshold: float) -> bool:
         log_wealth, worst, bets = 0.0, 0.0, 0
         for _ in range(3 * MOST_BETS * abs(sign)):
             if sign < 0 and not self._either_sign:
                 break
-            floor = min(1.0, float(np.mean(sizes)) + 2 * worst if sizes else 1.0)
-            inflow, found = self._inflow(y, 1.0)
+            floor = float(np.mean(sizes)) + 2 * worst if sizes else 1.0
+            if self.largest > SMALL and not self._is_plain:  # such weights can have heavy tails
+                floor = max(floor, min(self.largest / 2, 0.6))
+            floor = min(floor, 1.0)
+            inflow, found = self._inflow(y, 1.0, self._mirrored)
             gain = sign * inflow
             sizes, worst = [*sizes, abs(gain)], max(worst, -gain)
             if not gain or not floor:
@@ -140,10 +151,10 @@ class Flux:
             stake = gain / (2 * floor)
             if stake <= -1:
                 return False
-            log_wealth, bets = log_wealth + math.log1p(min(stake, 2 if floor < 1 else 1e3)), bets + 1
+            log_wealth, bets = log_wealth + math.log1p(min(stake, 2 if floor < 0.5 else 1e3)), bets + 1
             if log_wealth > log_threshold:
                 return self._is_only_way(found)
-            if bets == MOST_BETS or log_wealth < 0.06 * bets - 1.5:
+            if bets == MOST_BETS or log_wealth < 0.04 * bets - 1.5:
                 break
         return False
 
@@ -156,14 +167,16 @@ class Flux:
     def _pairs_off(self, found: Transition, tape: Vector) -> bool:
         return self.move.run(self.move.pairs_off(found), found.x, tape)
 
-    def _inflow(self, y: Vector, scale: float) -> tuple[float, Transition | None]:
+    def _inflow(self, y: Vector, scale: float, mirrored: bool = False) -> tuple[float, Transition | None]:
         move, bench = self.move, self.move.bench
         tape = bench.tape(scale)
         for draw in self.draws:
             after = draw.bench.alone(y, draw.bench.tape(), [draw.part])
             y = y if after is None else after
         if len(move.noise) or len(move.part.sites) < bench.size:
-            return self._measured(bench.space.shaken(y, JITTER, bench.rng), tape)
+            y = bench.space.shaken(y, JITTER, bench.rng)
+            inflows, found = zip(*(self._measured(y, t) for t in (tape, -tape)[: 1 + mirrored]), strict=True)
+            return float(np.mean(inflows)), found[0] or found[-1]
         end = move.proposal(y, tape)
         if (key := y.tobytes() + (b"" if end is None else end.tobytes())) not in self._known:
             self._known[key] = self._measured(y, tape)

@@ -34,7 +34,7 @@ from crosscheck.balance.roles import OPEN, at_level
 from crosscheck.balance.space import Indices, Vector
 
 NEGLIGIBLE = -12.0  # the log chance of a proposal that is as good as refused
-MOST_CHOICES = 8
+MOST_CHOICES = 6
 DEPENDENT = 1e8  # the condition number of a slope whose noises do the same work
 
 
@@ -296,7 +296,7 @@ class Move:
         variants = [tape]
         if len(self.choices):
             variants += [np.where(np.isin(range(len(tape)), self.choices), -tape, tape)]
-            values = grid(8 * (self.thorough and len(noise) > 0))
+            values = grid(8 * (self.thorough and len(noise) > 0 and len(self.choices) == 1))
             places = np.arange(len(tape))
             variants += [np.where(places == c, z, tape) for c in self.choices for z in values]
         starts = [-tape[noise], tape[noise]][: 1 + bool(len(noise))]

@@ -90,6 +90,10 @@ def _require_fixed_loops(
         if len(lengths - {0}) > 1:
             raise Unauditable(LOOPS)
         longest = max([longest, *lengths])
+    if program.size > 500 + 20 * len(program.space.names):
+        raise Unauditable(
+            "it takes far more random numbers than dimensions, as a pseudo-marginal step does"
+        )
     program.most_laps = 100 + 10 * longest * len({call.origin for call in program.calls})
 
 

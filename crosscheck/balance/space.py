@@ -13,6 +13,7 @@ from crosscheck.target import Target
 type Vector = np.ndarray
 type Indices = np.ndarray
 
+RECENT = 16
 REFUSALS = (ArithmeticError, IndexError, ValueError, TypeError, KeyError)
 
 
@@ -27,6 +28,8 @@ class Space:
     rebuild: Callable[[State], State] | None = None
     spread: Vector = field(init=False)  # of each coordinate
     _grain: tuple[float, Vector] = field(init=False)
+    _coarse: bool = False
+    _recent: dict[bytes, Vector] = field(default_factory=dict)  # most outcomes come up again
     _last: tuple[bytes, State] = (b"", {})
 
     @cached_property
@@ -96,9 +99,12 @@ class Space:
                 name: np.asarray(state[name], start.dtype).reshape(1, *target.variables[name].shape)
                 for name, start in target.start.items()
             }
-            free = target.unconstrain(params, self._observed)
-            parts = [free[name] for name in target.free] + [state[name] for name in self.latents]
-            x = np.concatenate([np.ravel(part) for part in parts], dtype=float)
+            if (key := b"".join(map(np.ndarray.tobytes, params.values()))) not in self._recent:
+                free = target.unconstrain(params, self._observed)
+                self._recent = self._recent if len(self._recent) < RECENT else {}
+                self._recent[key] = np.concatenate([free[name] for name in target.free], None)
+            parts = [self._recent[key], *(state[name] for name in self.latents)]
+            x = np.concatenate(parts, None, dtype=float)
         except REFUSALS:
             return None
         return x if x.shape == self.names.shape and np.isfinite(x).all() else None

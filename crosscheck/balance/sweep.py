@@ -144,18 +144,27 @@ class Sweep:
         return other
 
     def reads(self, piece: Piece, coordinates: Indices) -> bool:
-        """Whether what it draws or proposes at its mismatch depends on these."""
+        """Whether what it draws, proposes or accepts at its mismatch depends on these."""
         assert piece.mismatch is not None
         step, x, tape = piece.step, piece.mismatch.x, piece.mismatch.tapes[0]
         if isinstance(step, Draw):
             x = step.state_after(x, tape)
             return step.depends_on(x, self.nudged(x, coordinates), tape)
-        first, second = step.proposal(x, tape), step.proposal(self.nudged(x, coordinates), tape)
-        own = step.part.coordinates
-        compared = ~np.isin(own, coordinates)
-        if first is None or second is None:
-            return True
-        return bool(self.space.differ(first, second, own)[compared].any())
+        seen = []
+        for start in (x, self.nudged(x, coordinates)):
+            try:
+                found = step.transition(start, tape, precision=0)
+            except TooCostly:
+                raise
+            except Unauditable:
+                return True
+            if found is None:
+                return True
+            found.y[coordinates] = x[coordinates]
+            seen.append((found.y, [found.there.log_accept, found.back.log_accept]))
+        (first, levels), (second, other_levels) = seen
+        alike = np.allclose(levels, other_levels, rtol=0, atol=TOLERANCE / 10)
+        return not (alike and step.bench.close(first, second))
 
     def _try_collapsed(self, piece: Piece) -> None:
         """A step may ignore the variables that are drawn next, if it keeps their marginal.

@@ -84,13 +84,14 @@ def _summary(audit: Audit) -> CheckResult:
             f"{counted(min(result.states for result in balanced), 'state')} on "
             f"{counted(audit.data_sets, 'data set')}"
         )
+    blamed = {b for name, r in results.items() if r.verdict == "wrong" for b in (name, *r.partners)}
     calls = {name: meter.calls for name, meter in audit.meters.items()}
     details = {
         "blocks": {
             name: {"verdict": r.verdict, "error": r.error, "states": r.states, "calls": calls[name]}
             for name, r in results.items()
         },
-        "blamed": [name for name, result in results.items() if result.verdict == "wrong"],
+        "blamed": [name for name in results if name in blamed],
         "plots": {name: result.plot for name, result in results.items() if result.plot},
     }
     sweeps = -(-sum(calls.values()) // len(calls))

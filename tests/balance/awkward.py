@@ -228,6 +228,13 @@ def informed_scan(state, data, rng):
     return {"x": new} if accepts(rng, log_student(new) - log_student(x) + term) else {}
 
 
+def slightly_dragged(state, data, rng):
+    """Judges a move of both variables, but keeps only that of a, since b is drawn next."""
+    a, b, change = state["a"], state["b"], rng.normal()
+    old, new = (x**2 - 1.6 * x * y + y**2 for x, y in [(a, b), (a + change, b + change / 1000)])
+    return {"a": a + change} if accepts(rng, (old - new) / 0.72) else {}
+
+
 def normalised_gammas(x, rng):
     first, second = rng.gamma([3, 5])
     return first / (first + second)
@@ -286,6 +293,9 @@ AWKWARD = {
     "informed scan": lambda: case(targets.student(2), informed_scan),
     "either move": lambda: case(targets.student(), either_move),
     "effects left unscaled": lambda: hierarchical(s=scale_walk(kernels.non_centred), theta=effects),
+    "partner left behind": lambda: case(
+        targets.pair(), {"a": slightly_dragged, "b": given("b", "a")}
+    ),
     "collapsed, with a step between": lambda: case(
         targets.pair(),
         {"a": from_marginal, "flip": lambda s, d, r: {"a": -s["a"]}, "b": given("b", "a")},

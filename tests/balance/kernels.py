@@ -329,6 +329,70 @@ SLIGHTLY_WRONG = {
     "jacobian": lambda: log_walk(OFF),
 }
 
+
+def stale_sweep(state, data, rng):
+    """Judges the second proposal against the density from before the first."""
+    x, height = state["x"], log_student(state["x"])
+    for step in np.eye(2):
+        if accepts(rng, log_student(new := x + step * rng.normal()) - height):
+            x = new
+    return {"x": x}
+
+
+def adaptive():
+    sizes = [1.0]
+
+    def propose(x, rng):
+        sizes.append(0.99 * sizes.pop() + 0.02 * abs(x))
+        return x + sizes[0] * rng.normal()
+
+    return on_student(propose)
+
+
+def simultaneous(state, data, rng):
+    return given("a", "b")(state, data, rng) | given("b", "a")(state, data, rng)
+
+
+def rare_branch(x, rng):
+    return x + rng.normal(0.5 if rng.random() < 1e-3 else 0.0)
+
+
+def one_wrong_element(size, update):
+    def step(state, data, rng):
+        x = state["x"]
+        for i in range(size):
+            mean, sd = neighbours(x, i)
+            x[i] = update(x[i], mean, sd * (1.01 if i == size // 2 else 1), rng)
+        return state
+
+    return case(targets.autoregression(size), step)
+
+
+# Faults that leave most moves right. None may be called balanced.
+HIDDEN = {
+    "truncated draw": lambda: drawn(targets.normal(), lambda x, r: special.ndtri(r.uniform(0.001, 1))),
+    "clipped draw": lambda: drawn(targets.gamma(), lambda x, r: max(r.gamma(3, 0.5), 0.05)),
+    "clipped proposal": lambda: on_gamma(lambda x, rng: max(x + rng.normal(), 0.3)),
+    "category left out": lambda: drawn(
+        targets.categories(), lambda k, rng: rng.choice(4, p=WEIGHTS[:4] / 0.8), "k"
+    ),
+    "reflected integer": lambda: on_counts(lambda k, rng: abs(k + rng.choice([-2, -1, 1, 2]))),
+    "rare branch": lambda: on_student(rare_branch),
+    "stale density": lambda: case(targets.student(2), stale_sweep),
+    "stale cache": lambda: cached(refresh=False),
+    "adaptation": adaptive,
+    "simultaneous draws": lambda: case(targets.pair(), simultaneous),
+    "collapsed after its redraw": lambda: case(
+        targets.pair(), {"b": given("b", "a"), "a": from_marginal}
+    ),
+    "one draw of a scan": lambda: one_wrong_element(40, gibbs),
+    "one walk of a scan": lambda: one_wrong_element(40, single_site),
+    "wrong latent": lambda: latent_scale(shape=2.5),
+    "mala with no hastings term": lambda: mala(hastings=0),
+    "hmc with a whole last step": lambda: hmc(last=1),
+    "spins in the wrong field": lambda: spin_scan(4, field=0.21),
+}
+
 LARGE = {
     "independent draws": lambda size: drawn(targets.student(size), lambda x, r: r.standard_t(5, size)),
     "elementwise walk": elementwise,
