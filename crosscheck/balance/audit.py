@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from crosscheck.balance.block import noting
-from crosscheck.balance.conviction import Trial
+from crosscheck.balance.conviction import Inquiry
 from crosscheck.balance.errors import TooCostly, Unauditable, Unsettled
 from crosscheck.balance.explanations import explain
 from crosscheck.balance.program import Meter
@@ -67,7 +67,7 @@ class Audit:
             try:
                 start, cold = self.subject.start(data, rng), self.subject.starts is None
                 scene = Scene(self.subject, data, start, self.meters, rng, cold)
-                sweep = Sweep(scene, list(self.meters))
+                sweep = Sweep(scene, list(self.meters), self.standalone)
                 sweep.examine(scene.points[::-5][:FIRST_STATES], ALLOWANCE)
                 if not (wrong := self._convicted(sweep)):
                     sweep.examine(scene.further_points(MORE_STATES, GAP), ALLOWANCE)
@@ -84,7 +84,7 @@ class Audit:
         with np.errstate(all="ignore"):
             try:
                 scene = Scene(self.subject, data, truth, self.meters, rng, cold=False)
-                sweep = Sweep(scene, self.affordable)
+                sweep = Sweep(scene, self.affordable, self.standalone)
                 sweep.examine(scene.points[::-5][:STATES_ELSEWHERE], 1.3 * ALLOWANCE)
                 wrong = self._convicted(sweep)
             except Unauditable:
@@ -111,7 +111,7 @@ class Audit:
                 with noting(piece):
                     # A piece is tried once on each data set, of which there are at most four.
                     level = self.alpha / (4 * len(suspects))
-                    Trial(sweep, name, piece, mismatch, name in self.standalone).convict(level)
+                    Inquiry(sweep, name, piece, mismatch).convict(level)
                     reason, plot = explain(piece, piece.mismatch or mismatch, sweep.scene)
                     partners = sweep.partners[name]
                     wrong[name] = BlockResult("wrong", reason, abs(mismatch.error), 1, partners, plot)

@@ -29,14 +29,17 @@ MOST_SINGLY = 64  # elements of a variable that are tried one by one
 
 
 @dataclass
-class Trial:
-    """Of one piece with a mismatch. A `standalone` block is declared to be invariant alone."""
+class Inquiry:
+    """Of one piece with a mismatch."""
 
     sweep: Sweep
     block: str
     piece: Piece
     mismatch: Mismatch
-    standalone: bool
+
+    @property
+    def standalone(self) -> bool:
+        return self.block in self.sweep.standalone
 
     @property
     def audit(self) -> BlockAudit:
@@ -73,11 +76,8 @@ class Trial:
                 raise self._refusal("the block's steps act together and may be right as a whole")
 
     def _later(self) -> list[tuple[str, Piece | None]]:
-        pieces = self._in_scope()
+        pieces = self.sweep.around(self.block)
         return pieces[pieces.index((self.block, self.piece)) + 1 :]
-
-    def _in_scope(self) -> list[tuple[str, Piece | None]]:
-        return [each for each in self.sweep.pieces() if each[0] == self.block or not self.standalone]
 
     def _require_no_partner(self) -> None:
         """A step that keeps the old values in another form, as a change of variables does, can be
@@ -93,7 +93,7 @@ class Trial:
             return not piece.open and isinstance(piece.step, Move) and not piece.step.part.gated
 
         later = self._later()
-        earlier = self._in_scope()[: -len(later) - 1]
+        earlier = self.sweep.around(self.block)[: -len(later) - 1]
         if transforms(self.block, self.piece):
             doubtful = bool(subject.components) or any(itertools.starmap(unsettled, earlier + later))
         else:

@@ -20,7 +20,7 @@ import numpy as np
 
 from crosscheck.balance.draws import Draw
 from crosscheck.balance.errors import TooCostly, Unauditable
-from crosscheck.balance.moves import Move, NoWayBack, Transition
+from crosscheck.balance.moves import Move, Transition
 from crosscheck.balance.readings import JITTER, TOLERANCE
 from crosscheck.balance.space import Vector
 
@@ -86,16 +86,19 @@ class Flux:
         """By the trapezoid rule. Three grids that interleave must agree on a net flow."""
         move, sums, sizes = self.move, list[float](), list[float]()
         for offset in (0.13, 0.46, 0.79):
-            terms = []
+            terms, central = [], 0.0
             for z in SPACING * (np.arange(-NODES // 2, NODES // 2) + offset):
                 tape = move.bench.tape()
                 tape[move.part.sites[0]] = z
                 start = move.bench.space.shaken(y, JITTER, move.bench.rng)
                 inflow, found = self._measured(start, tape, NET / 3)
                 self._witness = found or self._witness
+                central = max(central, abs(found.error) if found and abs(z) < 1 else 0)
                 terms.append(inflow * math.exp(-(z**2) / 2))
             sums, sizes = [*sums, sum(terms)], [*sizes, np.abs(terms).sum()]
-            net = abs(np.mean(sums)) if self._either_sign else np.mean(sums)
+            # Unless the usual proposals nearly balance, most ways in may lie beyond the grid.
+            either = central < 1 and self.largest < math.inf
+            net = abs(np.mean(sums)) if either else np.mean(sums)
             if net <= NET * np.mean(sizes) or np.ptp(sums) > net / 2:
                 return False
         return self._is_only_way(self._witness)
@@ -139,7 +142,7 @@ class Flux:
         for _ in range(3 * MOST_BETS * abs(sign)):
             if sign < 0 and not self._either_sign:
                 break
-            floor = float(np.mean(sizes)) + 2 * worst if sizes else 1.0
+            floor = max(float(np.mean(sizes)), 1.2 * worst) if sizes else 1.0
             if self.largest > SMALL and not self._is_plain:  # such weights can have heavy tails
                 floor = max(floor, min(self.largest / 2, 0.6))
             floor = min(floor, 1.0)
@@ -187,8 +190,8 @@ class Flux:
             found = self.move.transition(y, tape, precision)
         except TooCostly:
             raise
-        except Unauditable as obstacle:  # the least that it could be
-            self.largest = math.inf if isinstance(obstacle, NoWayBack) else self.largest
+        except Unauditable:  # the least that it could be, which must not pass for an outflow
+            self.largest = math.inf
             return -1.0, None
         if found is None:
             return 0.0, None

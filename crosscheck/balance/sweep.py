@@ -24,7 +24,8 @@ class Sweep:
     """A latent that a block draws from q(w | x) makes the target p(x) q(w | x) wherever it is in
     use. `latents` holds those draws by block, and `partners` those that each block uses."""
 
-    def __init__(self, scene: Scene, blocks: Collection[str]) -> None:
+    def __init__(self, scene: Scene, blocks: Collection[str], standalone: Collection[str]) -> None:
+        self.standalone = standalone
         self.scene, self.space, self.obstacles = scene, scene.space, scene.obstacles
         self.audits: dict[str, BlockAudit] = {}
         self.latents: dict[str, Draw] = {}
@@ -112,6 +113,10 @@ class Sweep:
             for piece in (self.audits[name].pieces if name in self.audits else [None])
         ]
 
+    def around(self, block: str) -> list[tuple[str, Piece | None]]:
+        """The pieces that a block may be meant to work with: only its own, if it stands alone."""
+        return [each for each in self.pieces() if each[0] == block or block not in self.standalone]
+
     def examine(self, points: Sequence[Vector], allowance: float) -> None:
         """A block takes no further state once it has been called so often."""
         for name, audit in self.audits.items():
@@ -122,7 +127,7 @@ class Sweep:
                         break
                     audit.examine(x)
                     for piece in (piece for piece in audit.pieces if piece.mismatch):
-                        self._try_collapsed(piece)
+                        self._try_collapsed(name, piece)
 
     def finish(self) -> None:
         for name, audit in self.audits.items():
@@ -166,7 +171,7 @@ class Sweep:
         alike = np.allclose(levels, other_levels, rtol=0, atol=TOLERANCE / 10)
         return not (alike and step.bench.close(first, second))
 
-    def _try_collapsed(self, piece: Piece) -> None:
+    def _try_collapsed(self, block: str, piece: Piece) -> None:
         """A step may ignore the variables that are drawn next, if it keeps their marginal.
 
         That is the joint density over the density of their draw, at any outcome (Chib 1995).
@@ -174,7 +179,7 @@ class Sweep:
         if piece.integrated is not None or (mismatch := piece.mismatch) is None:
             return
         piece.integrated, step = np.empty(0, int), piece.step
-        everything = [each for _, each in self.pieces()]
+        everything = [each for _, each in self.around(block)]
         joint, draws = step.log_target, list[Draw]()
         with noting(piece):
             for later in everything[everything.index(piece) + 1 :]:

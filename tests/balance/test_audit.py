@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import crosscheck as cc
 from balance import kernels, targets
 from balance.auditing import audited, verdicts
 from balance.awkward import AWKWARD
@@ -96,8 +97,6 @@ def test_a_block_declared_to_stand_alone_has_no_redraw_for_an_excuse():
 
 
 def test_a_wishart_draw_by_scipy():
-    import crosscheck as cc
-
     scale = np.array([[1.0, 0.3], [0.3, 0.5]])
 
     def log_density(p, data):

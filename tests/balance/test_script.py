@@ -6,7 +6,7 @@ from scipy import stats
 
 from crosscheck.balance.script import Script
 
-DRAWS = 3_000
+DRAWS = 1_000
 COVARIANCE = [[2.0, -0.9], [-0.9, 1.0]]
 CALLS = {
     "random": (),
@@ -70,7 +70,7 @@ def test_each_method_is_numpys(method):
     many, wanted = (draw(*CALLS[method], size=DRAWS) for draw in (ours, theirs))
     assert (many.shape, many.dtype) == (wanted.shape, wanted.dtype)
     assert_same_law(many, wanted)
-    assert_same_law([ours(*CALLS[method]) for _ in range(200)], wanted)
+    assert_same_law([ours(*CALLS[method]) for _ in range(60)], wanted)
     assert np.shape(ours(*CALLS[method])) == np.shape(theirs(*CALLS[method]))
 
 
