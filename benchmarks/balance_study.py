@@ -77,7 +77,9 @@ def kernels_table(args, group: str) -> str:
         quick = sum(run["verdict"] == "wrong" and run["calls"] <= MOST_CALLS for run in runs)
         verdicts = [counts[verdict] for verdict in ("balanced", "not auditable", "wrong")]
         cpu = statistics.mean(run["cpu"] for run in runs)
-        lines.append([name, *verdicts, quick, statistics.median_low(calls), max(calls), f"{cpu:.1f}"])
+        lines.append(
+            [name, *verdicts, quick, statistics.median_low(calls), max(calls), f"{cpu:.1f}"]
+        )
     header = [group, "balanced", "not auditable", "wrong", f"within {MOST_CALLS:,} calls"]
     return markdown([*header, "median calls", "most", "CPU s"], lines)
 
@@ -109,8 +111,12 @@ def fault_runs(args, faults: list[str]) -> list[Row]:
 def catalogue_table(args) -> str:
     faults = study.chosen(args, IN_KERNELS)
     rows = fault_runs(args, faults)
-    lines = [[f, sum(study.verdicts(study.where(rows, fault=f), "fail")), args.seeds] for f in faults]
-    return markdown(["fault", "failed", "runs"], [*lines, ["all", sum(study.verdicts(rows, "fail")), len(rows)]])
+    lines = [
+        [f, sum(study.verdicts(study.where(rows, fault=f), "fail")), args.seeds] for f in faults
+    ]
+    return markdown(
+        ["fault", "failed", "runs"], [*lines, ["all", sum(study.verdicts(rows, "fail")), len(rows)]]
+    )
 
 
 def sweeps_table(args) -> str:
@@ -126,7 +132,9 @@ def sweeps_table(args) -> str:
         spent = sorted(run["sweeps"] if run["verdict"] == "fail" else math.inf for run in runs)
         ours = spent[math.ceil(POWER * len(spent)) - 1]
         ratios.append(theirs / ours)
-        lines.append([gap["fault"], f"{'' if clear else '>'}{theirs:,.0f}", ours, f"{ratios[-1]:,.1f}"])
+        lines.append(
+            [gap["fault"], f"{'' if clear else '>'}{theirs:,.0f}", ours, f"{ratios[-1]:,.1f}"]
+        )
     median = ["median, a miss as 0", "", "", f"{statistics.median(ratios):,.1f}"]
     return markdown(["fault", "two-sample", "balance", "ratio"], [*lines, median])
 

@@ -104,7 +104,9 @@ def _draws(program: Program, roles: Roles, order: Indices) -> list[Part] | None:
             if not roles.smooth[site] and (len(groups[-1][0]) > 1 or not space.discrete[new].all()):
                 return None
     for own, coordinates in groups:
-        if roles.smooth[own[0]] and (len(own) < len(coordinates) or space.discrete[coordinates].any()):
+        if roles.smooth[own[0]] and (
+            len(own) < len(coordinates) or space.discrete[coordinates].any()
+        ):
             return None
     if any((space.differ(t.x, t.y) & ~claimed).any() for t in itertools.islice(rests, 6)):
         return None
@@ -153,7 +155,9 @@ def _gated_moves(
             raise Unauditable("one of its accept steps never opens")
         sites = order[np.isin(order, list(found))]
         varies = program.shuffles or any((each != patterns[0]).any() for each in patterns)
-        yield Part(np.r_[sites, gate], np.flatnonzero(visible if varies else patterns[0]), gated=True)
+        yield Part(
+            np.r_[sites, gate], np.flatnonzero(visible if varies else patterns[0]), gated=True
+        )
 
 
 def _quiet_noise_of(gate: int, roles: Roles, order: Indices, just_before: np.ndarray) -> np.ndarray:
@@ -189,7 +193,12 @@ def _moves_by(
 
 
 def _matters(
-    program: Program, roles: Roles, trial: Trial, rest: Vector, visible: np.ndarray, patterns: list[np.ndarray]
+    program: Program,
+    roles: Roles,
+    trial: Trial,
+    rest: Vector,
+    visible: np.ndarray,
+    patterns: list[np.ndarray],
 ) -> Callable[[Indices], bool]:
     """A test of whether any of some sites changes the proposal. It adds to `patterns`."""
     differ = program.space.differ

@@ -114,7 +114,9 @@ class Audit:
                     Inquiry(sweep, name, piece, mismatch).convict(level)
                     reason, plot = explain(piece, piece.mismatch or mismatch, sweep.scene)
                     partners = sweep.partners[name]
-                    wrong[name] = BlockResult("wrong", reason, abs(mismatch.error), 1, partners, plot)
+                    wrong[name] = BlockResult(
+                        "wrong", reason, abs(mismatch.error), 1, partners, plot
+                    )
             except TooCostly as obstacle:
                 piece.obstacle = f"it does not balance, but {obstacle}"
         for name in tried:  # others may yet need its draws
@@ -134,7 +136,11 @@ def _results(sweep: Sweep, wrong: dict[str, BlockResult]) -> Iterator[tuple[str,
         worst = max(piece.worst for piece in audit.pieces)
         results.setdefault(name, BlockResult("balanced", "", worst, states, sweep.partners[name]))
     for drawer in sweep.latents:
-        users = [results[name] for name, used in sweep.partners.items() if drawer in used and name in results]
+        users = [
+            results[name]
+            for name, used in sweep.partners.items()
+            if drawer in used and name in results
+        ]
         if drawer in sweep.obstacles:
             continue
         if all(user.verdict == "balanced" for user in users) and len(users) == sum(

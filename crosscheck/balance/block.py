@@ -81,7 +81,9 @@ class BlockAudit:
             else:
                 steps += self._as_draws(x, list(atoms))
         ungated = [step for step in steps if isinstance(step, Move) and not step.part.gated]
-        if not steps or (ungated and not bench.roles.side.any() and self._is_one_move(entire, steps)):
+        if not steps or (
+            ungated and not bench.roles.side.any() and self._is_one_move(entire, steps)
+        ):
             return [entire]
         return steps
 
@@ -160,7 +162,9 @@ class BlockAudit:
         if not all(piece.open for piece in self.pieces):
             return
         if not all(piece.states for piece in self.pieces) or (moved & ~self.covered).any():
-            raise Unauditable("some of its moves were never seen" if moved.any() else "it never moves")
+            raise Unauditable(
+                "some of its moves were never seen" if moved.any() else "it never moves"
+            )
         if any(isinstance(step, Move) for step in self.steps) and len(self.pieces) > 1:
             self._require_composition()
 
@@ -181,9 +185,13 @@ class BlockAudit:
                 raise Unauditable("its steps balance alone, but it is not just one after another")
             moves = list(path.met)
             _, each_kind = np.unique(
-                [bench.roles.origins[move.part.sites[-1]] for move in moves[::-1]], return_index=True
+                [bench.roles.origins[move.part.sites[-1]] for move in moves[::-1]],
+                return_index=True,
             )
-            chosen = {*(len(moves) - 1 - each_kind), *bench.rng.permutation(len(moves))[:MOST_GATES]}
+            chosen = {
+                *(len(moves) - 1 - each_kind),
+                *bench.rng.permutation(len(moves))[:MOST_GATES],
+            }
             for move in (moves[index] for index in sorted(chosen)):
                 if not accepts_alike(move, path, tolerance):
                     raise Unauditable(
@@ -218,7 +226,9 @@ class BlockAudit:
         still: list[Piece] = []
         while self._stride < len(STRIDES):
             stride = STRIDES[self._stride]
-            failed = [p for i in range(stride) for p in self._try_together(x, pieces[i::stride], still)]
+            failed = [
+                p for i in range(stride) for p in self._try_together(x, pieces[i::stride], still)
+            ]
             many, pieces = len(failed) > 2 + len(pieces) // 50, failed
             if not many:
                 break

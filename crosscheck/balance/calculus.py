@@ -119,7 +119,8 @@ def jacobian(
         first = yield from _difference(f, at, directions[0])
         tolerance = step * max(1e-7, 10 * step**2)
         if guess and (len(guess.entries), guess.entries.shape[-1]) == (len(first), size):
-            if (np.abs(guess @ directions[0] - first) <= tolerance / 30 * guess.row_norms).all():
+            gaps = np.abs(guess @ directions[0] - first)
+            if (gaps <= tolerance / 30 * guess.row_norms).all():
                 return guess
         if len(first) == size and (guess is None or guess.diagonal):
             second = yield from _difference(f, at, directions[1])
@@ -207,7 +208,7 @@ class Edges:
         while abs(inside - outside) > width:
             low, high = sorted((inside, outside))
             first, last = bisect.bisect(self.known, low), bisect.bisect_left(self.known, high)
-            middle = self.known[(first + last) // 2] if 0 < last - first else (low + high) / 2
+            middle = self.known[(first + last) // 2] if last - first > 0 else (low + high) / 2
             inside, outside = (middle, outside) if (yield from holds(middle)) else (inside, middle)
         self.known = sorted({*self.known, inside, outside})
         return (inside + outside) / 2

@@ -47,7 +47,10 @@ class CarryingMove(Move):
             level = yield from exact_level(lambda u: self.opens(at, u), guess, width, CEILING)
             return level.middle
 
-        low, high = (yield from ratio(-SPAN, expected, WIDTH)), (yield from ratio(SPAN, expected, WIDTH))
+        low, high = (
+            (yield from ratio(-SPAN, expected, WIDTH)),
+            (yield from ratio(SPAN, expected, WIDTH)),
+        )
         middle = (low + high) / 2
         if abs((yield from ratio(0.0, middle, 1e-7)) - middle) > 1e-6:
             raise Unauditable("its accept step depends on further random numbers")

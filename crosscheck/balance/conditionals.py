@@ -38,7 +38,9 @@ def _normal(linear: float, square: float) -> dict[str, float]:
 CONTINUOUS = (
     Family("Normal", lambda x: (x, x**2), _normal),
     Family("Gamma", lambda x: (np.log(x), x), lambda a, b: {"shape": a + 1, "rate": -b}),
-    Family("InverseGamma", lambda x: (np.log(x), 1 / x), lambda a, b: {"shape": -a - 1, "scale": -b}),
+    Family(
+        "InverseGamma", lambda x: (np.log(x), 1 / x), lambda a, b: {"shape": -a - 1, "scale": -b}
+    ),
     Family(
         "InverseGamma",
         lambda x: (np.log(x), x**-2),
@@ -183,7 +185,9 @@ def _in_parameters(label: str, values: Vector, own: Vector, model: Vector) -> st
         scales = {name: drawn["sd"] if name == "mean" else abs(x) for name, x in drawn.items()}
         gaps = {name: abs(drawn[name] - wanted[name]) / scales[name] for name in drawn}
         wrong = [name for name in drawn if gaps[name] > max(gaps.values()) / 100]
-        shown = {n: figures(x, wanted[n]) if n in wrong else (f"{x:.3g}", "") for n, x in drawn.items()}
+        shown = {
+            n: figures(x, wanted[n]) if n in wrong else (f"{x:.3g}", "") for n, x in drawn.items()
+        }
         law = ", ".join(f"{name} {texts[0]}" for name, texts in shown.items())
         right = " and ".join(f"{name} {shown[name][1]}" for name in wrong)
         return f"draws {subject} from {family.name}({law}); the model's conditional has {right}"
@@ -192,10 +196,14 @@ def _in_parameters(label: str, values: Vector, own: Vector, model: Vector) -> st
 
 def _in_chances(label: str, values: Vector, own: Vector, model: Vector) -> str:
     """As the odds of the two values that show the fault most."""
-    counts = [np.polyfit(values, h + special.gammaln(values + 1), 1, full=True) for h in (own, model)]
+    counts = [
+        np.polyfit(values, h + special.gammaln(values + 1), 1, full=True) for h in (own, model)
+    ]
     if len(values) > 4 and all(fit[1][0] < TOLERANCE**2 for fit in counts):
         drawn, wanted = figures(*(math.exp(fit[0][0]) for fit in counts))
-        return f"draws {label} from Poisson(mean {drawn}); the model's conditional has mean {wanted}"
+        return (
+            f"draws {label} from Poisson(mean {drawn}); the model's conditional has mean {wanted}"
+        )
     high, low = (own - model).argmax(), (own - model).argmin()
     drawn, wanted = figures(np.exp(own[high] - own[low]), np.exp(model[high] - model[low]))
     return (

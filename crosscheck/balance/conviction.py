@@ -19,8 +19,8 @@ from crosscheck.balance.errors import Unauditable
 from crosscheck.balance.flux import Flux
 from crosscheck.balance.moves import Move, SpareNoise
 from crosscheck.balance.pieces import Mismatch, Piece
-from crosscheck.balance.readings import MARGIN, TOLERANCE
 from crosscheck.balance.program import LOOPS
+from crosscheck.balance.readings import MARGIN, TOLERANCE
 from crosscheck.balance.space import Indices, Vector
 from crosscheck.balance.sweep import Sweep
 
@@ -60,9 +60,11 @@ class Inquiry:
 
     def _moved(self) -> Indices:
         coordinates = self.piece.step.part.coordinates
-        return coordinates[self.sweep.scene.moved[self.block][coordinates]] if (
-            self.sweep.scene.moved[self.block][coordinates].any()
-        ) else coordinates
+        return (
+            coordinates[self.sweep.scene.moved[self.block][coordinates]]
+            if (self.sweep.scene.moved[self.block][coordinates].any())
+            else coordinates
+        )
 
     def _require_own_step(self) -> None:
         audit, step = self.audit, self.piece.step
@@ -95,7 +97,9 @@ class Inquiry:
         later = self._later()
         earlier = self.sweep.around(self.block)[: -len(later) - 1]
         if transforms(self.block, self.piece):
-            doubtful = bool(subject.components) or any(itertools.starmap(unsettled, earlier + later))
+            doubtful = bool(subject.components) or any(
+                itertools.starmap(unsettled, earlier + later)
+            )
         else:
             doubtful = all(any(itertools.starmap(transforms, side)) for side in (earlier, later))
         if doubtful or (self.block in sweep.scene.remembering and not self.standalone):

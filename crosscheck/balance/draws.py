@@ -117,7 +117,9 @@ class Draw:
             return False
         shift = np.zeros(len(first))
         shift[sites] = self.bench.rng.standard_normal(len(sites))
-        a, b, c, d = (self.state_after(x, t) for t in (first, first + shift, second, second + shift))
+        a, b, c, d = (
+            self.state_after(x, t) for t in (first, first + shift, second, second + shift)
+        )
         return not self.bench.space.differ(a + d - c, b).any()
 
     def _cells(self, x: Vector, tape: Vector, y: Vector) -> list[Cell]:

@@ -2,7 +2,7 @@
 
 
 class Unauditable(Exception):
-    """A block or one of its moves can be called neither balanced nor wrong. The message says why."""
+    """A block or a move can be called neither balanced nor wrong. The message says why."""
 
 
 class Unsettled(Unauditable):

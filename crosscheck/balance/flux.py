@@ -6,9 +6,9 @@ mean of f = a (exp(-e) - 1). That mean is zero for any right move, even one that
 or whose auxiliary noise we held fixed. A way in that we miss can only lower it.
 
 So bets on f being positive are an e-process (Ville 1939), given a floor for f. The floor of -1 is
-exact. Where every error is small, or nothing is held fixed, twice the usual size of f stands in for it. The error
-itself then sets the scale, so a small fault takes no more calls than a large one. Where f depends on
-one normal alone, its mean is found by quadrature first.
+exact. Where every error is small, or nothing is held fixed, twice the sizes seen stand in for it.
+The error itself then sets the scale, so a small fault takes no more calls than a large one. Where
+f depends on one normal alone, its mean is first sought by quadrature.
 """
 
 import itertools
@@ -154,7 +154,10 @@ class Flux:
             stake = gain / (2 * floor)
             if stake <= -1:
                 return False
-            log_wealth, bets = log_wealth + math.log1p(min(stake, 2 if floor < 0.5 else 1e3)), bets + 1
+            log_wealth, bets = (
+                log_wealth + math.log1p(min(stake, 2 if floor < 0.5 else 1e3)),
+                bets + 1,
+            )
             if log_wealth > log_threshold:
                 return self._is_only_way(found)
             if bets == MOST_BETS or log_wealth < 0.04 * bets - 1.5:
@@ -170,7 +173,9 @@ class Flux:
     def _pairs_off(self, found: Transition, tape: Vector) -> bool:
         return self.move.run(self.move.pairs_off(found), found.x, tape)
 
-    def _inflow(self, y: Vector, scale: float, mirrored: bool = False) -> tuple[float, Transition | None]:
+    def _inflow(
+        self, y: Vector, scale: float, mirrored: bool = False
+    ) -> tuple[float, Transition | None]:
         move, bench = self.move, self.move.bench
         tape = bench.tape(scale)
         for draw in self.draws:
@@ -178,14 +183,18 @@ class Flux:
             y = y if after is None else after
         if len(move.noise) or len(move.part.sites) < bench.size:
             y = bench.space.shaken(y, JITTER, bench.rng)
-            inflows, found = zip(*(self._measured(y, t) for t in (tape, -tape)[: 1 + mirrored]), strict=True)
+            inflows, found = zip(
+                *(self._measured(y, t) for t in (tape, -tape)[: 1 + mirrored]), strict=True
+            )
             return float(np.mean(inflows)), found[0] or found[-1]
         end = move.proposal(y, tape)
         if (key := y.tobytes() + (b"" if end is None else end.tobytes())) not in self._known:
             self._known[key] = self._measured(y, tape)
         return self._known[key]
 
-    def _measured(self, y: Vector, tape: Vector, precision: float = 0.25) -> tuple[float, Transition | None]:
+    def _measured(
+        self, y: Vector, tape: Vector, precision: float = 0.25
+    ) -> tuple[float, Transition | None]:
         try:
             found = self.move.transition(y, tape, precision)
         except TooCostly:
@@ -229,4 +238,6 @@ def exact_inflow(move: Move, x: Vector) -> float | None:
     precision, slope = np.eye(size) - curvature - curvature.T, fit[1 : 1 + size]
     if np.linalg.eigvalsh(precision)[0] <= 0:
         return None
-    return fit[0] + (slope @ np.linalg.solve(precision, slope) - np.linalg.slogdet(precision)[1]) / 2
+    return (
+        fit[0] + (slope @ np.linalg.solve(precision, slope) - np.linalg.slogdet(precision)[1]) / 2
+    )

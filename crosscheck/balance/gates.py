@@ -55,7 +55,7 @@ def find_level(
 def exact_level(
     opens: Callable[[float], Probe[bool]], expected: float, width: float, ceiling: float = 0.0
 ) -> Probe[Level]:
-    """To within `width`. A ceiling above 0 shows the whole log ratio, if the code does not cap it."""
+    """To within `width`. A ceiling above 0 shows the whole log ratio, unless the code caps it."""
     level = yield from find_level(opens, expected, ceiling)
     while level.width > width:
         level = level.halved((yield from opens(level.middle)))

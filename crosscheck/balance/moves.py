@@ -389,7 +389,9 @@ class Move:
         if self.part.gated:
             for index, sign in enumerate((1, -1)):
                 opens = lambda level, way=ways[index]: self.opens(way, level)  # noqa: E731
-                levels[index] = yield from find_level(opens, sign * found.required, reach=self.reach)
+                levels[index] = yield from find_level(
+                    opens, sign * found.required, reach=self.reach
+                )
             while (width := levels[0].width + levels[1].width) > max(
                 4 * Level.FINEST,
                 precision * abs(levels[0].middle - levels[1].middle - found.required),

@@ -30,7 +30,9 @@ class Piece:
     obstacle: str = ""
     mismatch: Mismatch | None = None
     reversible: bool = True
-    integrated: Indices | None = None  # out of its target; None until a mismatch raises the question
+    integrated: Indices | None = (
+        None  # out of its target; None until a mismatch raises the question
+    )
     # For each choice, the intervals of its normal that no measured move has taken
     untried: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
 

@@ -65,7 +65,9 @@ def explain_move(move: Move, mismatch: Mismatch, scene: Scene) -> tuple[str, dic
     return ": ".join([opening, *filter(None, ["; and ".join(faults)])]), plot
 
 
-def _transitions(move: Move, mismatch: Mismatch, scene: Scene) -> Iterator[tuple[Transition, Vector]]:
+def _transitions(
+    move: Move, mismatch: Mismatch, scene: Scene
+) -> Iterator[tuple[Transition, Vector]]:
     count, tape = 0, mismatch.tapes[0]
     for x in [mismatch.x, *scene.points[::-1], *scene.points]:
         try:
@@ -138,17 +140,26 @@ def _slips(found: list[Transition], space: Space, gated: bool) -> Iterator[Slip]
         for power in (-2, -1.5, -0.5, 0.5, 1, 1.5, 2):
             yield Slip(f"its density has an extra factor of {name} ** {power}", power * log.sum(1))
     yield Slip("the log ratio is {factor} times what it should be", required, scaled=True)
-    yield Slip("its Hastings term or Jacobian is {factor} times what it should be", hastings, scaled=True)
+    yield Slip(
+        "its Hastings term or Jacobian is {factor} times what it should be", hastings, scaled=True
+    )
     yield Slip("the log density in it is {factor} times the model's", target, scaled=True)
     if space.target.factorises and not space.latents:
         observed = space.observed(len(found))
         old, new = (
-            sum(x.reshape(len(found), -1).sum(1) for x in space.target.log_likelihood(p, observed).values())
+            sum(
+                x.reshape(len(found), -1).sum(1)
+                for x in space.target.log_likelihood(p, observed).values()
+            )
             for p in (before, after)
         )
         likelihood = np.zeros(len(found)) + new - old
-        yield Slip("the log likelihood in it is {factor} times the model's", likelihood, scaled=True)
-        yield Slip("the log prior in it is {factor} times the model's", target - likelihood, scaled=True)
+        yield Slip(
+            "the log likelihood in it is {factor} times the model's", likelihood, scaled=True
+        )
+        yield Slip(
+            "the log prior in it is {factor} times the model's", target - likelihood, scaled=True
+        )
 
 
 def _log_volume(space: Space, found: Transition) -> float:

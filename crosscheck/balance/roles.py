@@ -172,9 +172,7 @@ def _stiller_side(program: Program, roles: Roles, sites: np.ndarray) -> int:
     return int(np.sign(sum(margins) or gaps))
 
 
-def _is_gate(
-    program: Program, roles: Roles, side: Vector, earlier: Vector, zeroed: bool
-) -> bool:
+def _is_gate(program: Program, roles: Roles, side: Vector, earlier: Vector, zeroed: bool) -> bool:
     """Whether what moves when it is open stays put when it is shut, at both ends of the move."""
     space, votes = program.space, list[bool]()
     for others in (earlier, 0 * earlier):
@@ -183,7 +181,10 @@ def _is_gate(
             opened = np.where(side, side * at_level(OPEN), tape)
             shut = np.where(side, side * at_level(SHUT), tape)
             still = np.where(roles.smooth & zeroed, 0.0, shut)
-            y, within = program(trial.x, opened), program(trial.x, np.where(side, side * EXTREME, tape))
+            y, within = (
+                program(trial.x, opened),
+                program(trial.x, np.where(side, side * EXTREME, tape)),
+            )
             if y is not None and within is not None and not space.differ(y, within).any():
                 continue  # and a number out of its range could be the length of a loop
             rest = program(trial.x, shut)

@@ -53,7 +53,9 @@ class Scan(Draw):
         y, z = self.state_after(x, tape), tape[self.part.sites]
         width = self.bench.space.spread[self.part.coordinates, None]
         offsets = np.array([-1, 0, 1, 3 * np.sign(z[0])])
-        low, middle, high, far = self._heights(x, y, y[self.part.coordinates, None] + width * offsets).T
+        low, middle, high, far = self._heights(
+            x, y, y[self.part.coordinates, None] + width * offsets
+        ).T
         slope, precision = (high - low) / 2, 2 * middle - low - high
         bend = far - middle - offsets[3] * slope + offsets[3] ** 2 * precision / 2
         score = -slope / np.sqrt(precision)  # of the outcome, in the conditional

@@ -101,7 +101,9 @@ class Scene:
         outward = (x - np.mean(self.points, axis=0)) * (~space.discrete & ~space.private)
         for factor in (2, 1, 0.5, 0.25, 0.1):
             if space.log_density(far := x + factor * outward) > self.floor:
-                state = self.run(dict.fromkeys(self.drawers.values()), space.state(far), self.seed())
+                state = self.run(
+                    dict.fromkeys(self.drawers.values()), space.state(far), self.seed()
+                )
                 return far if state is None or (y := space.vector(state)) is None else y
         return x
 
@@ -189,7 +191,9 @@ class Scene:
             return {}
         return {name: built[name] for name in names if name in built}
 
-    def _rerun(self, step: Step, block: str, state: State, seed: int, plain: bool = False) -> State | None:
+    def _rerun(
+        self, step: Step, block: str, state: State, seed: int, plain: bool = False
+    ) -> State | None:
         self.meters[block].calls += 1
         rng = (PlainGenerator if plain else np.random.Generator)(np.random.PCG64(seed))
         try:
@@ -204,7 +208,9 @@ class Scene:
         wanted = space.vector(call.after)
         if after is None or wanted is None or (found := space.vector(after)) is None:
             return False
-        return bool((np.abs(found - wanted) <= 100 * space.grain(wanted) + 1e-6 * space.spread).all())
+        return bool(
+            (np.abs(found - wanted) <= 100 * space.grain(wanted) + 1e-6 * space.spread).all()
+        )
 
     def _replay(self, calls: Sequence[Watched]) -> None:
         space, target = self.space, self.subject.target

@@ -110,7 +110,9 @@ class Script(np.random.Generator):
     def random(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         values = _uniform(self._normals(_size(size, out)))
         if dtype is not np.float64 and np.dtype(dtype) == np.float32:
-            values = np.where(values < 1, np.minimum(values, 1 - 2.0**-24), np.minimum(values, 1e38))
+            values = np.where(
+                values < 1, np.minimum(values, 1 - 2.0**-24), np.minimum(values, 1e38)
+            )
         return _typed(values, dtype, out)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:

@@ -39,7 +39,7 @@ class Space:
     @cached_property
     def places(self) -> dict[str, slice]:
         ends = np.cumsum([0, *(example.size for example in self._examples.values())]).tolist()
-        return dict(zip(self._examples, map(slice, ends, ends[1:]), strict=True))
+        return dict(zip(self._examples, map(slice, ends[:-1], ends[1:], strict=True), strict=True))
 
     @cached_property
     def names(self) -> np.ndarray:

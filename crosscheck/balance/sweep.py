@@ -33,7 +33,9 @@ class Sweep:
         self._log_latent: dict[str, LogDensity] = {}
         drawers = list(dict.fromkeys(scene.drawers.values()))
         self._readers = {
-            drawer: [b for b in scene.steps if b != drawer and scene.reads(b, self._drawn_by(drawer))]
+            drawer: [
+                b for b in scene.steps if b != drawer and scene.reads(b, self._drawn_by(drawer))
+            ]
             for drawer in drawers
         }
         for name in drawers:
@@ -123,7 +125,10 @@ class Sweep:
             with self.guarded(name):
                 for x in points if name not in self.obstacles else ():
                     started = all(piece.states for piece in audit.pieces if piece.open)
-                    if started and max(self.scene.meters[name].calls, audit.measured / 2) > allowance:
+                    if (
+                        started
+                        and max(self.scene.meters[name].calls, audit.measured / 2) > allowance
+                    ):
                         break
                     audit.examine(x)
                     for piece in (piece for piece in audit.pieces if piece.mismatch):

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
+import operator
 import sys
 import sysconfig
 import types
@@ -64,7 +65,7 @@ class _Copier:
             with contextlib.suppress(ValueError):  # an empty cell
                 if (new := self._seen_as(cell.cell_contents, names)) is not cell.cell_contents:
                     cells[place] = types.CellType(new)
-        if not changed and all(map(lambda a, b: a is b, cells, function.__closure__ or ())):
+        if not changed and all(map(operator.is_, cells, function.__closure__ or (), strict=True)):
             return function
         return types.FunctionType(
             function.__code__,

@@ -59,7 +59,10 @@ def _described(name: str, result: BlockResult) -> str:
         return f"block {name} is not auditable: {result.reason}"
     if not result.partners:
         return f"block {name} {result.reason}"
-    return f"block {name} {result.reason}, given the latents as block {some(result.partners)} draws them"
+    drawers = some(result.partners)
+    return (
+        f"block {name} {result.reason} (or the fault is in block {drawers}, which draws a latent)"
+    )
 
 
 def _summary(audit: Audit) -> CheckResult:

@@ -254,7 +254,9 @@ def summary(run: RunResult) -> str:
         if subject.verdict == "inconclusive" and (names := passed(subject)):
             lines.append(f"  passed so far: {', '.join(names)}")
         if subject.verdict != "fail" and "balance" in passed(subject):
-            lines += [f"  {block.reason}" for block in by_name(subject)["balance"].findings[:MOST_BLOCKS]]
+            lines += [
+                f"  {block.reason}" for block in by_name(subject)["balance"].findings[:MOST_BLOCKS]
+            ]
         lines += [f"  skipped {name}: {reason}" for name, reason, _ in skips([subject])]
         if subject.verdict != "pass" and repeat(run, subject):
             lines.append(f"  repeat: {repeat(run, subject)}")

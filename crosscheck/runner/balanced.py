@@ -52,7 +52,10 @@ def pass_by_balance(
     for result in compared:
         if result.verdict == "inconclusive":
             result.verdict = "skipped"
-            result.reason = f"it sees no difference of {result.resolution:.2g} posterior sd, and every block balances"
+            result.reason = (
+                f"it sees no difference of {result.resolution:.2g} posterior sd, and every block "
+                "balances"
+            )
             result.findings = []
         result.resolution = None
     audit.resolution = resolution

@@ -115,7 +115,11 @@ class SubjectRun:
             if check.name not in self._results:
                 self._add(CheckResult(check.name, "skipped", "the draws are not fit to be judged"))
         resolving = [check for check in of_chains if check.resolves]
-        ran = [result for result in self._results.values() if result.name == balance.CHECK.name and result.resolution]
+        ran = [
+            result
+            for result in self._results.values()
+            if result.name == balance.CHECK.name and result.resolution
+        ]
         ran += filter(None, (self._results.get(check.name) for check in (*resolving, GATE)))
         self._coverage.annotate(ran)
 
@@ -171,7 +175,9 @@ class SubjectRun:
         context = replace(self.context, subject=subject)
         label, audit = self.plan.reference_label, self._results.get(balance.CHECK.name)
         try:
-            for result in run_chain_checks(checks, context, self._fitted, label, self.result, audit):
+            for result in run_chain_checks(
+                checks, context, self._fitted, label, self.result, audit
+            ):
                 self._add(result)
         except Unrecoverable:  # longer chains went deeper than the first call's
             self.work.abandon()

@@ -3,8 +3,6 @@
 import math
 
 import numpy as np
-from scipy import special
-
 from balance import kernels, targets
 from balance.kernels import (
     accepts,
@@ -22,6 +20,7 @@ from balance.kernels import (
     scan,
 )
 from balance.targets import WEIGHTS
+from scipy import special
 
 
 def delayed_rejection(state, data, rng):
@@ -254,7 +253,9 @@ AWKWARD = {
     "random step size": lambda: on_student(
         lambda x, r: x + math.exp(r.normal(-0.5)) * r.standard_normal(3), 3
     ),
-    "jittered hmc": lambda: hmc(2, steps=lambda r: int(r.uniform(2, 5)), length=lambda r: r.uniform(0.1, 0.4)),
+    "jittered hmc": lambda: hmc(
+        2, steps=lambda r: int(r.uniform(2, 5)), length=lambda r: r.uniform(0.1, 0.4)
+    ),
     "long hmc": lambda: hmc(1, steps=lambda rng: 12, length=lambda rng: 0.7),
     "hit and run": lambda: on_student(hit_and_run, 3),
     "step on a sphere": lambda: on_student(on_a_sphere, 3),
@@ -263,7 +264,9 @@ AWKWARD = {
     "t by a ratio": lambda: drawn(
         targets.student(), lambda x, r: r.normal() / math.sqrt(r.chisquare(5) / 5)
     ),
-    "sum of normals": lambda: drawn(targets.normal(), lambda x, r: r.normal(0, [0.01, 0.9999**0.5]).sum()),
+    "sum of normals": lambda: drawn(
+        targets.normal(), lambda x, r: r.normal(0, [0.01, 0.9999**0.5]).sum()
+    ),
     "gumbel max": lambda: drawn(
         targets.categories(), lambda k, r: np.argmax(np.log(WEIGHTS) + r.gumbel(size=5)), "k"
     ),
@@ -279,7 +282,9 @@ AWKWARD = {
     "rejection": lambda: drawn(targets.gamma(), by_rejection),
     "rotation": lambda: drawn(targets.normal(2), rotation(0.6)),
     "slight rotation": lambda: drawn(targets.student(2), warped_rotation),
-    "drift on a circle": lambda: drawn(targets.circle(), lambda x, r: (x + r.normal(0.02, 0.03)) % 1),
+    "drift on a circle": lambda: drawn(
+        targets.circle(), lambda x, r: (x + r.normal(0.02, 0.03)) % 1
+    ),
     "slight drift": lambda: drawn(targets.circle(), lambda x, r: (x + r.normal(1e-4, 0.03)) % 1),
     "vortex": lambda: vortex(0.004),
     "shifted quantile": lambda: drawn(targets.categories(), shifted_quantile, "k"),

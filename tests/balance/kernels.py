@@ -1,12 +1,11 @@
-"""Kernels of the usual kinds. Each gives the arguments of `check_kernel`, and is right by default."""
+"""Kernels, as the arguments of `check_kernel`. A factory is right with its defaults."""
 
 import math
 
 import numpy as np
-from scipy import special, stats
-
 from balance import targets
 from balance.targets import RHO, WEIGHTS
+from scipy import special, stats
 
 SPREAD = math.sqrt(1 - RHO**2)
 COVARIANCE = np.array([[1.0, 0.6, 0.2], [0.6, 2.0, -0.5], [0.2, -0.5, 0.7]])
@@ -370,7 +369,9 @@ def one_wrong_element(size, update):
 
 # Faults that leave most moves right. None may be called balanced.
 HIDDEN = {
-    "truncated draw": lambda: drawn(targets.normal(), lambda x, r: special.ndtri(r.uniform(0.001, 1))),
+    "truncated draw": lambda: drawn(
+        targets.normal(), lambda x, r: special.ndtri(r.uniform(0.001, 1))
+    ),
     "clipped draw": lambda: drawn(targets.gamma(), lambda x, r: max(r.gamma(3, 0.5), 0.05)),
     "clipped proposal": lambda: on_gamma(lambda x, rng: max(x + rng.normal(), 0.3)),
     "category left out": lambda: drawn(
@@ -394,7 +395,9 @@ HIDDEN = {
 }
 
 LARGE = {
-    "independent draws": lambda size: drawn(targets.student(size), lambda x, r: r.standard_t(5, size)),
+    "independent draws": lambda size: drawn(
+        targets.student(size), lambda x, r: r.standard_t(5, size)
+    ),
     "elementwise walk": elementwise,
     "joint walk": walk,
     "mala": mala,

@@ -41,7 +41,9 @@ def circle(concentration=0.0):
 
 
 def gaussian(covariance):
-    law = stats.multivariate_normal(cov=stats.Covariance.from_cholesky(np.linalg.cholesky(covariance)))
+    law = stats.multivariate_normal(
+        cov=stats.Covariance.from_cholesky(np.linalg.cholesky(covariance))
+    )
     return cc.Density(lambda p, d: law.logpdf(p["x"]), {"x": np.zeros(len(covariance))})
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy import stats
-
-import crosscheck as cc
 from balance import kernels, targets
 from balance.auditing import audited, verdicts
 from balance.awkward import AWKWARD
 from balance.kernels import HIDDEN, LARGE, SLIGHTLY_WRONG, USUAL
+from scipy import stats
+
+import crosscheck as cc
 
 SLOW = {"rare branch", "surrogate steps", "one walk of a scan"}  # left to the study
 

@@ -2,10 +2,9 @@
 
 import numba
 import numpy as np
-from numba.extending import overload
-
 from balance import targets
 from balance.auditing import audited
+from numba.extending import overload
 
 
 @numba.njit
