@@ -27,9 +27,9 @@ from crosscheck.faults.sizes import is_subtle, measure_size
 from crosscheck.faults.study import Row, markdown
 
 sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests", "")]
-from balance import awkward, kernels  # noqa: I001
-from balance.auditing import audited
-from benchmarks.classics import CLASSICS
+from balance import awkward, kernels  # noqa: E402, I001
+from balance.auditing import audited  # noqa: E402
+from benchmarks.classics import CLASSICS  # noqa: E402
 
 SIZE, MOST_CALLS = 1_000, 2_000
 IN_KERNELS = [name for name, fault in FAULTS.items() if fault.change]

@@ -129,8 +129,9 @@ def _results(sweep: Sweep, wrong: dict[str, BlockResult]) -> Iterator[tuple[str,
     for name, audit in sweep.audits.items():
         obstacles = [sweep.obstacles.get(name), *(piece.obstacle for piece in audit.pieces)]
         states = min(piece.states for piece in audit.pieces)
-        if wrong and (not states or any(piece.mismatch for piece in audit.pieces)):
-            obstacles.append("the audit stopped at another block's fault")
+        lone = len(audit.pieces) == 1 and audit.pieces[0].open and not audit.pieces[0].unfinished
+        if not (audit.finished or (wrong and lone)):
+            obstacles.append("the audit stopped at a fault in another block")
         if obstacle := next(filter(None, obstacles), ""):
             results.setdefault(name, BlockResult("not auditable", obstacle))
         worst = max(piece.worst for piece in audit.pieces)

@@ -12,7 +12,7 @@ from crosscheck.balance.calculus import together
 from crosscheck.balance.companions import CarryingMove
 from crosscheck.balance.composition import accepts_alike, composed
 from crosscheck.balance.draws import TAIL, Draw, LogDensity, OutOfRange
-from crosscheck.balance.errors import TooCostly, Unauditable
+from crosscheck.balance.errors import TooCostly, Unauditable, numerically
 from crosscheck.balance.flux import exact_inflow
 from crosscheck.balance.moves import Move, SpareNoise, Transition
 from crosscheck.balance.pieces import Mismatch, Piece
@@ -32,7 +32,8 @@ MOST_GATES = 16  # that are compared within the block and alone
 def noting(piece: Piece) -> Iterator[None]:
     """An obstacle stops only this piece."""
     try:
-        yield
+        with numerically():
+            yield
     except TooCostly:
         raise
     except Unauditable as obstacle:
@@ -45,7 +46,7 @@ class BlockAudit:
     def __init__(self, bench: Bench, log_target: LogDensity, points: Sequence[Vector]) -> None:
         self.bench, self.log_target, self.points = bench, log_target, points
         self.covered = np.zeros(len(bench.space.names), bool)
-        self._stride, self._visits = 0, 0
+        self._stride, self._visits, self.finished = 0, 0, False
         self.pieces = [Piece(step) for step in self._plan(points[-1])]
 
     @property
@@ -167,6 +168,7 @@ class BlockAudit:
             )
         if any(isinstance(step, Move) for step in self.steps) and len(self.pieces) > 1:
             self._require_composition()
+        self.finished = True
 
     def _progress(self) -> tuple[object, ...]:
         untried = [repr(piece.untried) for piece in self.pieces]

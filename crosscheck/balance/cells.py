@@ -35,7 +35,7 @@ class Cell:
         return any(low <= z <= high for low, high in self.intervals)
 
     def near_an_edge(self, rng: np.random.Generator) -> float:
-        low, high = np.clip(self.intervals[rng.integers(len(self.intervals))], -4.5, 4.5)
+        low, high = np.clip(self.intervals[int(rng.integers(len(self.intervals)))], -4.5, 4.5)
         if low == high:
             return float(np.mean(np.clip(self.intervals[0], -EXTREME, EXTREME)))
         return float(low + (high - low) * (0.02 if rng.random() < 0.5 else 0.98))

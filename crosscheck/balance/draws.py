@@ -23,6 +23,7 @@ from crosscheck.balance.space import Indices, Vector
 type LogDensity = Callable[[Vector], float]
 
 TAIL = 4.2  # a normal that leaves a chance of 1e-5 beyond it
+LARGE = 30  # a log ratio beyond which errors are relative
 GROSS = 0.1
 THOROUGH = 64  # points of the grid on which a cell's other parts are sought
 
@@ -97,7 +98,8 @@ class Draw:
         wanted = self.log_target(second.y) - self.log_target(first.y)
         if not math.isfinite(wanted):
             raise OutOfRange("it draws values to which the model gives no density")
-        return second.log_density - first.log_density - wanted
+        # Over many elements, the last digit of a constant can add up.
+        return (second.log_density - first.log_density - wanted) / max(1, abs(wanted) / LARGE)
 
     def reading(self, x: Vector, tapes: tuple[Vector, Vector], quickly: bool = False) -> Reading:
         """`quickly` takes a gross error at its word."""
@@ -228,7 +230,7 @@ class Draw:
         chosen = {*one_of_each, *bench.rng.permutation(len(sites))[:4]}
         for site in sites[list(chosen)]:
             outcome = bench.varying(x, tape, np.array([site]), coordinates)
-            path = [y for z in scan if (y := outcome(np.array([z]))) is not None]
+            path = [end for z in scan if (end := outcome(np.array([z]))) is not None]
             signs = np.sign(np.diff(path, axis=0))
             if not (np.abs(signs.sum(axis=0)) == len(signs)).any():
                 return False

@@ -11,7 +11,7 @@ from crosscheck.balance.anatomy import joined
 from crosscheck.balance.bench import Bench
 from crosscheck.balance.block import BlockAudit, noting
 from crosscheck.balance.draws import Draw, LogDensity
-from crosscheck.balance.errors import TooCostly, Unauditable
+from crosscheck.balance.errors import TooCostly, Unauditable, numerically
 from crosscheck.balance.moves import Move
 from crosscheck.balance.pieces import Piece
 from crosscheck.balance.program import Program
@@ -48,7 +48,8 @@ class Sweep:
     @contextlib.contextmanager
     def guarded(self, block: str) -> Iterator[None]:
         try:
-            yield
+            with numerically():
+                yield
         except Unauditable as obstacle:
             self.obstacles.setdefault(block, str(obstacle))
 

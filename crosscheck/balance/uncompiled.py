@@ -48,9 +48,9 @@ class _Copier:
             case Batched():
                 return dataclasses.replace(thing, step=self.copy_of(thing.step))
             case functools.partial():
-                arguments = map(self.copy_of, (thing.func, *thing.args))
+                arguments = map(self.copy_of, thing.args)
                 keywords = {name: self.copy_of(x) for name, x in thing.keywords.items()}
-                return functools.partial(*arguments, **keywords)
+                return functools.partial(self.copy_of(thing.func), *arguments, **keywords)
             case types.MethodType():
                 function = self.copy_of(thing.__func__)
                 return types.MethodType(function, thing.__self__)

@@ -46,8 +46,13 @@ def _on_observed_data(audit: Audit) -> Audit:
 def _on_simulated_data(audit: Audit) -> Audit:
     rng = audit.subject.rng(CHECK.name, "simulated")
     truths, data = simulate(audit.subject, DATA_SETS, rng)
+    target = audit.subject.target
+    # The target's density follows only the observed entries, and a simulator may change others.
+    fixed = all(
+        (data[n] == target.data[n]).all() for n in target.data.keys() - target.observed.keys()
+    )
     for index in range(DATA_SETS):
-        if not audit.failed and truths.keys() >= set(audit.subject.target.free):
+        if fixed and not audit.failed and truths.keys() >= set(target.free):
             audit.on_simulated_data(row(data, index), row(truths, index), rng)
     return audit
 

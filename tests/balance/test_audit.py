@@ -1,4 +1,4 @@
-"""Each block ends as balanced, wrong or not auditable. benchmarks/balance_study.py has more seeds."""
+"""Each block ends as balanced, wrong or not auditable. Its study runs more seeds."""
 
 import numpy as np
 import pytest
