@@ -106,7 +106,7 @@ class Flux:
     def _summit(self, y: Vector) -> Vector:
         """Where every proposal leads downhill, a wrong width makes all the flow go one way."""
         move, height = self.move, self.move.log_target(y)
-        for tries in range(15 * min(len(move.noise) + 1, 20)):
+        for tries in range(30 * min(len(move.noise) + 1, 20)):
             there = y.copy()
             if (end := move.proposal(y, move.bench.tape(0.5 ** (tries % 3)))) is not None:
                 there[move.part.coordinates] = end

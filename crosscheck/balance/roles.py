@@ -190,6 +190,8 @@ def _is_gate(program: Program, roles: Roles, side: Vector, earlier: Vector, zero
             rest = program(trial.x, shut)
             if y is None or rest is None:
                 votes.append(False)
+            elif (space.differ(trial.x, rest) & ~space.differ(trial.x, y) & ~space.discrete).any():
+                votes.append(False)  # it chooses what to move
             elif (moved := space.differ(rest, y) & ~space.differ(trial.x, rest)).any():
                 again = program(y, still)
                 votes.append(again is not None and not space.differ(y, again)[moved].any())
