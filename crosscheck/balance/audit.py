@@ -18,7 +18,7 @@ from crosscheck.subject.subject import Subject
 
 FIRST_STATES, MORE_STATES, GAP, STATES_ELSEWHERE = 3, 24, 8, 3
 ALLOWANCE, LIMIT = 3_000, 20_000  # calls of a block: for further states, and in all
-TO_CONVICT = 10_000
+TO_CONVICT, TO_EXPLAIN = 10_000, 4_000
 
 
 @dataclass
@@ -112,6 +112,7 @@ class Audit:
                     # A piece is tried once on each data set, of which there are at most four.
                     level = self.alpha / (4 * len(suspects))
                     Inquiry(sweep, name, piece, mismatch).convict(level)
+                    meter.limit = meter.calls + TO_EXPLAIN
                     reason, plot = explain(piece, piece.mismatch or mismatch, sweep.scene)
                     partners = sweep.partners[name]
                     wrong[name] = BlockResult(

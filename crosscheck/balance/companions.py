@@ -41,18 +41,19 @@ class CarryingMove(Move):
 
     def _line(self, way: Way, expected: float) -> Probe[tuple[float, float]]:
         """The log ratio where the companion is 0, and its slope."""
+        width = max(WIDTH, 1e-5 * self.reach)
 
-        def ratio(value: float, guess: float, width: float) -> Probe[float]:
+        def ratio(value: float, guess: float) -> Probe[float]:
             at = _with(way, value)
             level = yield from exact_level(lambda u: self.opens(at, u), guess, width, CEILING)
             return level.middle
 
         low, high = (
-            (yield from ratio(-SPAN, expected, WIDTH)),
-            (yield from ratio(SPAN, expected, WIDTH)),
+            (yield from ratio(-SPAN, expected)),
+            (yield from ratio(SPAN, expected)),
         )
         middle = (low + high) / 2
-        if abs((yield from ratio(0.0, middle, 1e-7)) - middle) > 1e-6:
+        if abs((yield from ratio(0.0, middle)) - middle) > max(1e-6, 10 * width):
             raise Unauditable("its accept step depends on further random numbers")
         return middle, (high - low) / (2 * SPAN)
 

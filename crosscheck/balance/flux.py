@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from crosscheck.balance.companions import CarryingMove
 from crosscheck.balance.draws import Draw
 from crosscheck.balance.errors import TooCostly, Unauditable
 from crosscheck.balance.moves import Move, Transition
@@ -80,16 +81,20 @@ class Flux:
 
     @property
     def _is_one_dimensional(self) -> bool:
-        return self._is_plain and len(self.move.noise) == 1 and not len(self.move.choices)
+        """A companion does not count, since each grid takes another value of it."""
+        move = self.move
+        carries = isinstance(move, CarryingMove) and len(move.part.sites) == 3 and not self.draws
+        return (self._is_plain or carries) and len(move.noise) == 1 and not len(move.choices)
 
     def _integral_shows(self, y: Vector) -> bool:
         """By the trapezoid rule. Three grids that interleave must agree on a net flow."""
         move, sums, sizes = self.move, list[float](), list[float]()
-        for offset in (0.13, 0.46, 0.79):
+        for offset, companion in ((0.13, 0.0), (0.46, -1.7), (0.79, 1.7)):
             terms, central = [], 0.0
             for z in SPACING * (np.arange(-NODES // 2, NODES // 2) + offset):
                 tape = move.bench.tape()
-                tape[move.part.sites[0]] = z
+                tape[move.part.sites[0]] = companion
+                tape[move.part.sites[move.noise]] = z
                 start = move.bench.space.shaken(y, JITTER, move.bench.rng)
                 inflow, found = self._measured(start, tape, NET / 3)
                 self._witness = found or self._witness
