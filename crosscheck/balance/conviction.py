@@ -49,6 +49,7 @@ class Inquiry:
         """Returns only if the kernel is wrong."""
         self._require_own_step()
         self._require_no_partner()
+        self._require_known_joint()
         if isinstance(self.piece.step, Draw):
             self._convict_draw(self.piece.step)
         else:
@@ -104,6 +105,30 @@ class Inquiry:
             doubtful = all(any(itertools.starmap(transforms, side)) for side in (earlier, later))
         if doubtful or (self.block in sweep.scene.remembering and not self.standalone):
             raise self._refusal("it may be meant to work with another step")
+
+    def _require_known_joint(self) -> None:
+        """The kernel may have another joint density in mind, with the same marginal of all that is
+        judged: a latent drawn with its users' variables integrated out, or a working prior."""
+        sweep, space, moved = self.sweep, self.sweep.space, self.sweep.scene.moved
+        x = self.audit.points[-1]
+
+        def informs(name: str, draw: Draw) -> bool:
+            other = sweep.nudged(x, np.flatnonzero(space.names == name))
+            return draw.depends_on(x, other, draw.bench.tape())
+
+        for drawer in sweep.partners[self.block]:
+            draw, readers = sweep.latents[drawer], sweep.readers[drawer]
+            if self.block in readers:
+                changed = np.flatnonzero(np.any([moved[reader] for reader in readers], axis=0))
+                doubtful = not all(informs(name, draw) for name in space.variables(changed))
+            else:
+                doubtful = any(informs(name, draw) for name in space.variables(self._moved()))
+            if doubtful:
+                raise self._refusal(f"block {drawer} may draw its latent from another conditional")
+        unjudged = ~np.isin(space.names, sweep.scene.subject.judged) & ~space.private
+        for name, piece in sweep.around(self.block):
+            if piece and piece is not self.piece and piece.mismatch and unjudged[moved[name]].any():
+                raise self._refusal("a variable that is not judged may have a working prior")
 
     def _is_dead(self, x: Vector, coordinates: Indices) -> bool:
         """Whether the rest of the sweep ends the same whatever these hold."""

@@ -32,7 +32,7 @@ class Sweep:
         self.partners: dict[str, list[str]] = {}
         self._log_latent: dict[str, LogDensity] = {}
         drawers = list(dict.fromkeys(scene.drawers.values()))
-        self._readers = {
+        self.readers = {
             drawer: [
                 b for b in scene.steps if b != drawer and scene.reads(b, self._drawn_by(drawer))
             ]
@@ -91,7 +91,7 @@ class Sweep:
                 raise Unauditable(f"the density of block {block}'s draws could not be worked out")
             return outcome.log_density
 
-        bench.program.meter.limit *= 1 + len(self._readers[block])
+        bench.program.meter.limit *= 1 + len(self.readers[block])
         self.latents[block] = draw
         self._log_latent[block] = lambda point: log_density(point[relevant].tobytes())
 
@@ -100,7 +100,7 @@ class Sweep:
         onward = order[order.index(block) :] + order[: order.index(block)]
         self.partners[block] = partners = [
             drawer
-            for drawer, readers in self._readers.items()
+            for drawer, readers in self.readers.items()
             if set(readers) & set(onward[: onward.index(drawer)])
         ]
         if lacking := [drawer for drawer in partners if drawer not in self.latents]:

@@ -234,6 +234,21 @@ def slightly_dragged(state, data, rng):
     return {"a": a + change} if accepts(rng, (old - new) / 0.72) else {}
 
 
+def collapsed_latent():
+    """The latent is drawn with x integrated out, as by Holmes & Held (2006)."""
+    kernel = kernels.latent_scale()
+    kernel["step"]["w"] = lambda state, data, rng: {"w": rng.gamma(2.5, 0.4, np.shape(state["x"]))}
+    return kernel
+
+
+def threshold_drawn_ahead():
+    def step(state, data, rng):
+        new = state["x"] + rng.normal()
+        return {"x": new} if state["u"] < log_student(new) - log_student(state["x"]) else {}
+
+    return case(targets.student(), {"u": lambda s, d, rng: {"u": -rng.exponential()}, "x": step})
+
+
 def normalised_gammas(x, rng):
     first, second = rng.gamma([3, 5])
     return first / (first + second)
@@ -305,6 +320,8 @@ AWKWARD = {
         targets.pair(),
         {"a": from_marginal, "flip": lambda s, d, r: {"a": -s["a"]}, "b": given("b", "a")},
     ),
+    "collapsed latent": collapsed_latent,
+    "threshold drawn ahead": threshold_drawn_ahead,
     "overwritten": lambda: case(
         targets.pair(), {"b": given("b", "a"), "guess": from_marginal, "a": given("a", "b")}
     ),
