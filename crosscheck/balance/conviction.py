@@ -20,7 +20,7 @@ from crosscheck.balance.flux import Flux
 from crosscheck.balance.moves import Move, SpareNoise
 from crosscheck.balance.pieces import Mismatch, Piece
 from crosscheck.balance.program import LOOPS
-from crosscheck.balance.readings import MARGIN, TOLERANCE
+from crosscheck.balance.readings import JITTER, MARGIN, TOLERANCE
 from crosscheck.balance.space import Indices, Vector
 from crosscheck.balance.sweep import Sweep
 
@@ -180,10 +180,12 @@ class Inquiry:
         if len(self._among(moved, lambda some: self._is_dead(y, some))):
             raise self._refusal("what it moves is drawn again before it is read, or is not judged")
         dead = self._among(others, lambda some: self._is_dead(y, some))
-        dead = np.setdiff1d(dead, self._among(dead, is_apart))
+        apart = self._among(dead, is_apart)
+        dead = np.setdiff1d(dead, apart)
+        lent = apart if len(apart) and sweep.reads(self.piece, apart) else apart[:0]  # as noise
         if ignored_only:
-            return self._among(dead, lambda some: not sweep.reads(self.piece, some))
-        return dead
+            dead = self._among(dead, lambda some: not sweep.reads(self.piece, some))
+        return np.r_[dead, lent]
 
     def _has_unjudged(self) -> bool:
         return not np.isin(self.sweep.space.names, self.sweep.scene.subject.judged).all()
@@ -212,6 +214,24 @@ class Inquiry:
         if condition > NEARLY_SINGULAR or abs(error) <= MARGIN * rounding:
             raise self._refusal("rounding may explain that")
 
+    def _require_smooth_model(self, x: Vector, y: Vector) -> None:
+        """A density in single precision may be so coarse that it stands still under a jitter."""
+        along = JITTER * (y - x) * ~self.sweep.space.discrete
+        for end in (x, y) if along.any() else ():
+            heights = [self.sweep.space.log_density(end + steps * along) for steps in range(3)]
+            if len(set(heights)) < 3:
+                raise self._refusal("rounding may explain that")
+
+    def _require_smooth_ratio(self, move: Move, x: Vector, tape: Vector) -> None:
+        """The same of the density in an accept step."""
+        ratios, shift = [], 5 * JITTER * move.bench.roles.smooth
+        for steps in range(3 * (move.part.gated and len(move.noise) > 0)):
+            if found := move.transition(x, tape + steps * shift, precision=0):
+                ratios.append(found.there.log_accept - found.back.log_accept)
+        capped = np.abs(ratios).max(initial=0) < TOLERANCE
+        if not capped and (np.abs(np.diff(ratios)) < TOLERANCE / 100).any():
+            raise self._refusal("rounding may explain that")
+
     def _convict_draw(self, draw: Draw) -> None:
         """A draw that ignores the old values keeps the posterior only if it is the conditional."""
         bench, (x, tapes) = draw.bench, (self.mismatch.x, self.mismatch.tapes)
@@ -224,6 +244,7 @@ class Inquiry:
         reading, slope = draw.reading(x, (first, second)), draw.outcome(x, first).slope
         self._require_above_rounding(0 if reading.matches else reading.error, slope)
         y = draw.state_after(x, second)
+        self._require_smooth_model(x, y)
         self._require_none_collapsed(x, y)
         if len(ignored := self._doubtful(x, y, ignored_only=True)):
             raise self._refusal(f"it may have integrated out {bench.space.label(ignored)}")
@@ -234,6 +255,8 @@ class Inquiry:
         if (found := move.transition(x, tape)) is None:
             raise self._refusal("rounding may explain that")
         self._require_above_rounding(found.error, found.there.slope)
+        self._require_smooth_model(x, found.y)
+        self._require_smooth_ratio(move, x, tape)
         self._require_none_collapsed(x, found.y)
         draws = self._draws_of(self._doubtful(x, found.y, ignored_only=False))
         flux = Flux(move, draws, lambda y: sweep.space.log_density(y) > sweep.scene.floor)

@@ -22,12 +22,13 @@ from crosscheck.balance.companions import CarryingMove
 from crosscheck.balance.draws import Draw
 from crosscheck.balance.errors import TooCostly, Unauditable
 from crosscheck.balance.moves import Move, Transition
-from crosscheck.balance.readings import JITTER, TOLERANCE
+from crosscheck.balance.readings import TOLERANCE
 from crosscheck.balance.space import Vector
 
 ATTEMPTS, CLIMB, MOST_BETS = 5, 10, 250
 NODES, SPACING = 16, 0.55  # of a grid on one normal
 NET = 0.08  # the least share of all the flow that must be net
+SHAKE = 1e-2  # sds: so that the rounding of the density at one state is not taken for a flow
 SMALL = 0.05  # errors below which a net outflow counts too
 MOST_DIMENSIONS = 10  # of a move whose inflow is integrated exactly
 
@@ -95,7 +96,7 @@ class Flux:
                 tape = move.bench.tape()
                 tape[move.part.sites[0]] = companion
                 tape[move.part.sites[move.noise]] = z
-                start = move.bench.space.shaken(y, JITTER, move.bench.rng)
+                start = move.bench.space.shaken(y, SHAKE, move.bench.rng)
                 inflow, found = self._measured(start, tape, NET / 3)
                 self._witness = found or self._witness
                 central = max(central, abs(found.error) if found and abs(z) < 1 else 0)
@@ -187,7 +188,7 @@ class Flux:
             after = draw.bench.alone(y, draw.bench.tape(), [draw.part])
             y = y if after is None else after
         if len(move.noise) or len(move.part.sites) < bench.size:
-            y = bench.space.shaken(y, JITTER, bench.rng)
+            y = bench.space.shaken(y, SHAKE, bench.rng)
             inflows, found = zip(
                 *(self._measured(y, t) for t in (tape, -tape)[: 1 + mirrored]), strict=True
             )

@@ -159,9 +159,24 @@ def single_precision(state, data, rng):
     return {"x": new if np.log(rng.random(dtype=np.float32)) < ratio else x}
 
 
-def rough_ratio(x):
-    """With the rounding of a large constant."""
-    return float(np.float32(log_student(x) - 3000))
+def rough_walk(constant):
+    """With the rounding of a large log likelihood."""
+    step = metropolis(
+        lambda x: float(np.float32(log_student(x) - constant)), lambda x, r: x + r.normal()
+    )
+    return case(targets.student(), step)
+
+
+def borrowed_noise():
+    """The second variable is independent of the first, lends it noise, and is drawn again."""
+
+    def first(state, data, rng):
+        return {"x": np.array([0.6 * state["x"][1] + 0.8 * rng.normal(), state["x"][1]])}
+
+    def second(state, data, rng):
+        return {"x": np.array([state["x"][0], rng.normal()])}
+
+    return case(targets.normal(2), {"first": first, "second": second})
 
 
 def ill_conditioned(condition):
@@ -332,9 +347,9 @@ AWKWARD = {
         targets.normal(3, 100.1, 0.3),
         lambda x, r: np.float32(100.1) + np.float32(0.3) * r.standard_normal(3, dtype=np.float32),
     ),
-    "float32 ratio": lambda: case(
-        targets.student(), metropolis(rough_ratio, lambda x, rng: x + rng.normal())
-    ),
+    "float32 ratio": lambda: rough_walk(3e3),
+    "coarse float32 ratio": lambda: rough_walk(3e5),
+    "borrowed noise": borrowed_noise,
     "ill-conditioned draw": lambda: kernels.vector(by_precision, ill_conditioned(1e12)),
     "ill-conditioned walk": thin_walk,
     "draw near 1e9": lambda: drawn(targets.normal(2, 1e9), lambda x, r: r.normal(1e9, 1, 2)),
