@@ -54,8 +54,10 @@ class Flux:
         """From some states at which balance is broken, by about `error`."""
         move, log_threshold = self.move, math.log(ATTEMPTS / alpha)
         move.thorough, move.reach = not len(move.noise), min(error / 2, 0.1)
+        if self._is_one_dimensional and any(map(self._integral_shows, starts)):
+            return True
         summit = self._summit(starts[0])
-        if self._is_one_dimensional and any(map(self._integral_shows, [*starts, summit])):
+        if self._is_one_dimensional and self._integral_shows(summit):
             return True
         if self._bet(summit, *self._pilot(summit), log_threshold):
             return True

@@ -21,7 +21,7 @@ from crosscheck.balance.readings import TOLERANCE
 from crosscheck.balance.scene import Scene
 from crosscheck.balance.space import Space, Vector
 
-TRANSITIONS = 8
+TRANSITIONS = 6
 UNEXPLAINED = 0.03  # the share of the error that a named slip may leave
 TAKES_ALL = (
     "it takes every proposal, so its accept step is missing, always passes, or does not restore "
