@@ -30,8 +30,9 @@ def problem_for(setup: Setup) -> Problem:
     nightly |= {"resolution": 0.01, "exact_resolution": 0.005}
     if setup.entry.scheme == "tuned":  # the other schemes share its PyMC model
         # Its variates come from rejection loops, so an audit would take a minute and show little.
-        quick["checks"] = [name for name in DEFAULT_CHECKS if name != "balance"]
-        nightly["checks"] = [*quick["checks"], "posterior_sbc", "reference_sbc"]
+        usual = [name for name in DEFAULT_CHECKS if name != "balance"]
+        quick["checks"] = usual + ["posterior_sbc"] * (problem.augment is not None)
+        nightly["checks"] = [*usual, "posterior_sbc", "reference_sbc"]
     problem.profiles = {"quick": quick, "nightly": nightly}
     return problem
 
