@@ -33,7 +33,7 @@ def _run(context: Context) -> CheckResult:
         audit = context.one(CHECK.name, partial(_on_simulated_data, audit))
     result = _summary(audit)
     if audit.failed and not observed_failed:
-        result.reason = f"on simulated data, {result.reason}"
+        result.reason += ". The observed data do not show it"
     result.details["starts"] = "posterior" if observed_failed else "prior"
     return result
 

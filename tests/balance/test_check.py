@@ -31,7 +31,7 @@ def test_it_runs_first_and_by_default():
 def test_a_fault_that_only_other_data_show():
     report = cc.check_kernel(normal_draw(copied=True), toys.normal_model(), **ALONE)
     assert report.verdict == "fail"
-    assert toys.result(report, "balance").reason.startswith("on simulated data, block step draws")
+    assert toys.result(report, "balance").reason.endswith("The observed data do not show it")
 
 
 def test_each_block_has_a_finding():
