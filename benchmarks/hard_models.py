@@ -21,9 +21,10 @@ from benchmarks.classics.special import FLOORED, TWO_MODES
 from benchmarks.classics.tilts import slowest_tilt
 from crosscheck.faults.study import Row, cost, markdown, rate, summarised
 
-SLOW = ("rats", "seeds", "blocker", "salm", "stacks", "disease_map", "horseshoe", "ridge", "probit")
-SLOWEST = ("allocations", "hmm", "volatility", "n_mixture", "dp_mixture", "local_level")
-SHARE_OF_SEEDS = dict.fromkeys((*SLOW, "pmmh", "mixture"), 1 / 6) | dict.fromkeys(SLOWEST, 1 / 18)
+CHEAPEST = ("schools_vague", "lasso", "spike_slab", "ssvs", "coal", "rj_edge")
+DEAREST = ("allocations", "hmm", "volatility", "n_mixture", "dp_mixture", "local_level")
+SHARE_OF_SEEDS = dict.fromkeys(CLASSICS, 1 / 12) | dict.fromkeys(DEAREST, 1 / 36)
+SHARE_OF_SEEDS |= dict.fromkeys(CHEAPEST, 1) | dict.fromkeys(("dyes", "equiv"), 1 / 2)
 TILTED = ("schools", "schools_vague", "salm", "blocker", "horseshoe", "spike_slab", "ssvs", "coal")
 VERDICTS = ("pass", "inconclusive", "fail")
 
@@ -94,7 +95,7 @@ def classics(args: argparse.Namespace) -> list[Row]:
         for seed in range(args.seeds)
         for name in names
         for faulty in (False, True)
-        if seed < math.ceil(args.seeds * SHARE_OF_SEEDS.get(name, 1))
+        if seed < math.ceil(args.seeds * SHARE_OF_SEEDS[name])
     ]
     rows = study.run(args, "classics", check_classic, cases)
     print_both_ways(rows, names)
@@ -128,7 +129,7 @@ def precision(args: argparse.Namespace) -> list[Row]:
 
 def main() -> None:
     parts = {"classics": classics, "regions": regions, "precision": precision}
-    parser = study.parser(__doc__, seeds=18)
+    parser = study.parser(__doc__, seeds=36)
     parser.add_argument("part", choices=parts)
     args = parser.parse_args()
     print(cost(parts[args.part](args)))

@@ -25,15 +25,11 @@ def problem_for(setup: Setup) -> Problem:
     if definition.published and setup.as_shipped:
         problem.published = definition.published()
     problem.options = {"alpha": DEFAULT_ALPHA / len(DEFAULT_SET)}
-    quick: dict[str, Any] = {"sbc_replicates": 1_000}
     nightly: dict[str, Any] = {"sbc_replicates": 10_000}
     nightly |= {"resolution": 0.01, "exact_resolution": 0.005}
     if setup.entry.scheme == "tuned":  # the other schemes share its PyMC model
-        # Its variates come from rejection loops, so an audit would take a minute and show little.
-        usual = [name for name in DEFAULT_CHECKS if name != "balance"]
-        quick["checks"] = usual + ["posterior_sbc"] * (problem.augment is not None)
-        nightly["checks"] = [*usual, "posterior_sbc", "reference_sbc"]
-    problem.profiles = {"quick": quick, "nightly": nightly}
+        nightly["checks"] = [*DEFAULT_CHECKS, "posterior_sbc", "reference_sbc"]
+    problem.profiles = {"quick": {"sbc_replicates": 1_000}, "nightly": nightly}
     return problem
 
 

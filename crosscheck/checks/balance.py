@@ -109,5 +109,10 @@ def _summary(audit: Audit) -> CheckResult:
 
 
 CHECK = StandaloneCheck(
-    "balance", 0.02, (needs.sampler, needs.blocks), _run, excuses=(doubtful_simulation,)
+    "balance",
+    0.02,
+    (needs.sampler, needs.blocks),
+    _run,
+    default=False,
+    excuses=(doubtful_simulation,),
 )

@@ -127,10 +127,11 @@ def test_our_own_chains_serve_where_there_is_neither(shift, verdict):
     assert check(gibbs(shift), vague_model(BrokenFitter)).verdict == verdict
 
 
-def test_without_a_fit_or_enough_given_draws_both_causes_are_named(monkeypatch):
-    def unsound(*_):
-        raise Unsound("no fit")
+def unsound(*_):
+    raise Unsound("no fit")
 
+
+def test_without_a_fit_or_enough_given_draws_both_causes_are_named(monkeypatch):
     monkeypatch.setattr(Population, "independent_draws", unsound)
     model = vague_model(BrokenFitter)
     found = check(gibbs(), model, reference=draws_of(normal_sampler(prior_sd=VAGUE), model, 200))
@@ -186,9 +187,12 @@ def overflowing(state, data, rng):
 
 
 @pytest.mark.parametrize(
-    ("fitter", "verdict"), [(ExactFitter, "pass"), (BrokenFitter, "inconclusive")]
+    ("fitter", "verdict"),
+    [(ExactFitter, "pass"), (BrokenFitter, "pass"), (BrokenFitter, "inconclusive")],
 )
-def test_a_right_kernel_is_not_blamed_for_overflow_at_our_start(fitter, verdict):
+def test_a_right_kernel_is_not_blamed_for_overflow_at_our_start(fitter, verdict, monkeypatch):
+    if verdict == "inconclusive":
+        monkeypatch.setattr(Population, "independent_draws", unsound)
     found = check(overflowing, vague_model(fitter, Y + 1_500), "sanity")
     assert found.verdict == verdict
     assert "from our own start" in found.reason
