@@ -6,6 +6,7 @@ import toys
 from balance import kernels
 
 import crosscheck as cc
+from crosscheck.checks import DEFAULT_CHECKS
 
 ALONE = {"checks": ["balance"], "jobs": 1}
 WITH_CHAINS = {"checks": ["balance", "convergence"], "jobs": 1, "resolution": 0.3}
@@ -19,10 +20,9 @@ def normal_draw(prior_mean=0.0, copied=False):
     return step
 
 
-def test_it_runs_first_and_by_default():
-    report = cc.check_kernel(
-        normal_draw(1e-3), toys.normal_model(), jobs=1, resolution=0.5, replicates=64
-    )
+def test_it_runs_first_and_sees_what_the_default_checks_cannot():
+    options = {"checks": [*DEFAULT_CHECKS, "balance"], "resolution": 0.5, "replicates": 64}
+    report = cc.check_kernel(normal_draw(1e-3), toys.normal_model(), jobs=1, **options)
     verdicts = {check.name: check.verdict for check in report.run.subjects[0].checks}
     assert list(verdicts)[:2] == ["sanity", "balance"]
     assert [name for name, verdict in verdicts.items() if verdict == "fail"] == ["balance"]
